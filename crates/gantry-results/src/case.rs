@@ -34,6 +34,15 @@ pub struct TestCase {
     pub output: String,
     /// The command line, as CTest shows it.
     pub command: Option<String>,
+    /// False when the report says that the test failed to start or was not run.
+    ///
+    /// CTest also says "not run" of a test that was disabled, or that skipped itself.
+    #[serde(default = "started_by_default")]
+    pub started: bool,
+}
+
+fn started_by_default() -> bool {
+    true
 }
 
 impl TestCase {
@@ -47,6 +56,7 @@ impl TestCase {
             message: None,
             output: String::new(),
             command: None,
+            started: true,
         }
     }
 }

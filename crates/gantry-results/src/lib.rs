@@ -18,7 +18,8 @@
 //! ```
 //!
 //! To say why something failed, [`first_error`] reads a build's log, [`explain_test`] a test's
-//! output, and [`machine_fault`] tells the machine's faults from the code's.
+//! output, and [`machine_fault`] tells the machine's faults from the code's. [`Inspector`] reads
+//! a test's whole output, to check the exit code against what its framework and sanitizers say.
 
 mod build_log;
 mod case;
@@ -36,5 +37,6 @@ pub use diagnostic::{Diagnostic, Location};
 pub use error::Error;
 pub use machine::{MachineFault, machine_fault};
 pub use report::{Format, read, read_file};
-pub use test_output::{FailedCase, Framework, TestFailure, explain_test};
+pub use test_output::{FailedCase, Framework, Inspection, Inspector, TestFailure, explain_test};
+pub use text::without_escapes;
 pub use writer::JunitWriter;

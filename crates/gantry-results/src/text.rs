@@ -62,7 +62,7 @@ pub(crate) fn one_line(text: &str) -> String {
 }
 
 /// Removes a terminal's colour, cursor and hyperlink sequences.
-pub(crate) fn without_escapes(text: &str) -> Cow<'_, str> {
+pub fn without_escapes(text: &str) -> Cow<'_, str> {
     if !text.contains('\x1b') {
         return text.into();
     }

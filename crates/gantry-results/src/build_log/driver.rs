@@ -6,7 +6,7 @@ use super::window::Around;
 use crate::{Diagnostic, Location};
 
 pub(super) fn error(at: Around<'_>) -> Option<Trace> {
-    let error = [cuda_tool, nvhpc, named].iter().find_map(|error| error(at.line()))?;
+    let error = [cuda_tool, nvhpc, intel, named].iter().find_map(|error| error(at.line()))?;
     // The linker's own words, which were not recognised, come just before its driver's.
     let is_link =
         ["ld returned", "linker command failed"].iter().any(|s| error.message.contains(s));
@@ -24,6 +24,16 @@ fn named(line: &str) -> Option<Diagnostic> {
     Some(Diagnostic::new(name, without_severity(rest)?))
 }
 
+/// Reads the numbered errors of Intel's drivers, such as `ifx: error #10236: ...`.
+fn intel(line: &str) -> Option<Diagnostic> {
+    let (program, rest) = line.split_once(": error #")?;
+    let (_, message) = rest.split_once(": ")?;
+    if !matches!(program, "ifx" | "ifort" | "icx" | "icpx" | "icc" | "icpc") {
+        return None;
+    }
+    Some(Diagnostic::new(program, message))
+}
+
 /// `nvcc fatal   : ...`, and the same from ptxas and nvlink.
 fn cuda_tool(line: &str) -> Option<Diagnostic> {
     let (head, message) = line.split_once(" : ")?;
@@ -32,19 +42,27 @@ fn cuda_tool(line: &str) -> Option<Diagnostic> {
     (is_cuda && matches!(severity, "error" | "fatal")).then(|| Diagnostic::new(program, message))
 }
 
-/// `nvc++-Error-...`, and the back end's `NVC++-S-0155-... (file: 3)`.
+/// The compilers that descend from PGI's, by the name that starts their numbered messages.
+const PGI_FAMILY: [(&str, &str); 4] =
+    [("NVC++", "nvc++"), ("NVFORTRAN", "nvfortran"), ("PGF90", "pgfortran"), ("F90", "flang")];
+
+/// Reads the driver's `nvc++-Error-...`, and the compiler's `NVC++-S-0155-... (file: 3)`.
 fn nvhpc(line: &str) -> Option<Diagnostic> {
-    if let Some(message) =
-        ["nvc++-Error-", "nvc++-Fatal-"].iter().find_map(|s| line.strip_prefix(s))
-    {
-        return Some(Diagnostic::new("nvc++", message));
+    let (name, rest) = line.split_once('-')?;
+    let (severity, text) = rest.split_once('-')?;
+    let (_, tool) =
+        PGI_FAMILY.into_iter().find(|(prefix, tool)| name == *prefix || name == *tool)?;
+    if matches!(severity, "Error" | "Fatal") {
+        return Some(Diagnostic::new(tool, text));
     }
-    let numbered = ["NVC++-S-", "NVC++-F-"].iter().find_map(|s| line.strip_prefix(s))?;
-    let (_, text) = numbered.split_once('-')?;
+    if !matches!(severity, "S" | "F") {
+        return None;
+    }
+    let (_, text) = text.split_once('-')?;
     let placed = || {
         let (message, place) = text.strip_suffix(')')?.rsplit_once('(')?;
         let (file, line) = place.rsplit_once(": ")?;
-        Some(Diagnostic::new("nvc++", message).at(Some(Location::new(file, line.parse().ok()?))))
+        Some(Diagnostic::new(tool, message).at(Some(Location::new(file, line.parse().ok()?))))
     };
-    placed().or_else(|| Some(Diagnostic::new("nvc++", text)))
+    placed().or_else(|| Some(Diagnostic::new(tool, text)))
 }

@@ -1,4 +1,6 @@
 //! The EDG front end: nvcc's `file(3): error: ...` and nvc++'s `"file", line 3: error: ...`.
+//!
+//! Intel's Fortran compilers, ifx and ifort, print nvcc's layout and are told from it by the file.
 
 use super::is_build_tool;
 use super::origin::{Frame, Trace};
@@ -9,8 +11,15 @@ pub(super) fn error(at: Around<'_>) -> Option<Trace> {
     let (tool, place, rest) = placed(at.line())?;
     let (severity, message) = rest.split_once(':')?;
     let severity = severity.split(" #").next()?;
-    if !matches!(severity, "error" | "catastrophic error" | "internal error" | "fatal error") {
+    let severities = ["error", "#error", "catastrophic error", "internal error", "fatal error"];
+    if !severities.contains(&severity) {
         return None;
+    }
+    // Intel draws a line of dashes up to its caret, under source that need not be indented.
+    let has_intels_caret = at.after().nth(1).is_some_and(|line| line.ends_with("-^"));
+    if has_intels_caret || is_fortran(&place.file) {
+        let quoted = &at.onwards[..if has_intels_caret { 3 } else { 1 }];
+        return Some(Diagnostic::new("ifx", message).at(Some(place)).quoting(quoted).into());
     }
     let continues = |line: &&str| {
         !is_build_tool(line) && (line.starts_with([' ', '\t']) || line.ends_with("): here"))
@@ -30,6 +39,11 @@ pub(super) fn error(at: Around<'_>) -> Option<Trace> {
     let excerpt = [at.line()].into_iter().chain(quoted.iter().copied());
     let error = Diagnostic::new(tool, message).at(Some(place)).quoting(excerpt);
     Some(Trace { calls, ..error.into() })
+}
+
+fn is_fortran(file: &str) -> bool {
+    let extension = file.rsplit('.').next().unwrap_or_default().to_ascii_lowercase();
+    ["f", "for", "ftn", "fpp", "f77", "f90", "f95", "f03", "f08", "i90"].contains(&&*extension)
 }
 
 fn placed(line: &str) -> Option<(&'static str, Location, &str)> {

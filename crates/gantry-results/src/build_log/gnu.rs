@@ -6,8 +6,14 @@ use super::origin::{Frame, Trace};
 use super::window::Around;
 use crate::{Diagnostic, Location};
 
-const SEVERITIES: [&str; 5] =
-    ["error: ", "fatal error: ", "Error: ", "internal compiler error: ", "sorry, unimplemented: "];
+const SEVERITIES: [&str; 6] = [
+    "error: ",
+    "fatal error: ",
+    "Error: ",
+    "Fatal Error: ",
+    "internal compiler error: ",
+    "sorry, unimplemented: ",
+];
 
 /// The notes that name a use of a template or macro, and not a declaration or a candidate.
 const USES: [&str; 6] = [
@@ -34,7 +40,7 @@ pub(super) fn without_severity(text: &str) -> Option<&str> {
     SEVERITIES.iter().find_map(|severity| text.strip_prefix(severity))
 }
 
-fn placed(line: &str) -> Option<(Location, &str)> {
+pub(super) fn placed(line: &str) -> Option<(Location, &str)> {
     let (head, rest) = line.split_once(": ")?;
     Some((Location::parse(head)?, rest.trim_start()))
 }

@@ -1,8 +1,10 @@
 //! Finds the error that broke a configure or a build.
 
 mod cmake;
+mod cray;
 mod driver;
 mod edg;
+mod fortran;
 mod gnu;
 mod linker;
 mod origin;
@@ -14,6 +16,7 @@ use std::path::Path;
 
 use crate::Diagnostic;
 use origin::{Project, Trace};
+pub(crate) use target::ninja_failure;
 use window::{Around, Window};
 
 /// The first error in a log of CMake, make or Ninja, or of a compiler alone.
@@ -97,13 +100,21 @@ fn recognise(at: Around<'_>) -> Option<Trace> {
     if at.line().starts_with(char::is_whitespace) {
         return None;
     }
-    [cmake::error, linker::error, edg::error, gnu::error, driver::error]
-        .iter()
-        .find_map(|error| error(at))
+    let readers = [
+        cmake::error,
+        linker::error,
+        cray::error,
+        edg::error,
+        gnu::error,
+        fortran::gfortran_error,
+        fortran::flang_error,
+        driver::error,
+    ];
+    readers.iter().find_map(|error| error(at))
 }
 
 /// Whether make or Ninja printed this line.
-fn is_build_tool(line: &str) -> bool {
+pub(crate) fn is_build_tool(line: &str) -> bool {
     Phase::Make.after(line).is_some()
         || ["make[", "make: ", "gmake[", "gmake: ", "ninja: "].iter().any(|s| line.starts_with(s))
 }

@@ -45,9 +45,18 @@ fn make_failure(line: &str) -> Option<&str> {
     (!is_no_cause.iter().any(|words| failure.contains(words))).then_some(failure)
 }
 
+/// Reads `FAILED: outputs`, and the exit code that Ninja 1.13 puts before the outputs.
+pub(crate) fn ninja_failure(line: &str) -> Option<(Option<&str>, &str)> {
+    let failure = line.strip_prefix("FAILED: ")?;
+    match failure.strip_prefix("[code=").and_then(|rest| rest.split_once("] ")) {
+        Some((code, outputs)) => Some((Some(code), outputs)),
+        None => Some((None, failure)),
+    }
+}
+
 /// All there is to say of a step whose own output holds no error that is recognised.
 pub(super) fn failed_step(at: Around<'_>) -> Option<Diagnostic> {
-    if let Some(outputs) = at.line().strip_prefix("FAILED: ") {
+    if let Some((_, outputs)) = ninja_failure(at.line()) {
         let job = at.after().take_while(|line| !is_build_tool(line)).count();
         let printed = &at.onwards[job.saturating_sub(7).max(1)..=job];
         let error = Diagnostic::new("ninja", format!("could not make {outputs}")).quoting(printed);

@@ -53,6 +53,7 @@ fn test(xml: &mut Xml<'_, '_>, test: &Element, suite: &str) -> Result<TestCase, 
             _ => xml.skip()?,
         }
     }
+    case.started = status != "notrun" && !ending.failed_to_start();
     (case.status, case.message) = match status.as_str() {
         "passed" => (Status::Passed, None),
         "failed" => (Status::Failed, Some(ending.failure())),
@@ -85,6 +86,10 @@ pub(super) fn not_run(reason: &str) -> (Status, Option<String>) {
 }
 
 impl Ending {
+    fn failed_to_start(&self) -> bool {
+        self.exit_code.trim() == "BAD_COMMAND" || self.completion.trim() == "Failed to start"
+    }
+
     fn failure(&self) -> String {
         match (self.exit_code.trim(), self.exit_value.trim()) {
             ("Timeout", _) => "timeout".into(),

@@ -1,10 +1,14 @@
 //! JUnit XML, in the dialects of GoogleTest, Catch2, CTest and others. Totals in headers are
-//! often wrong, so only cases are counted.
+//! often wrong, so only cases are counted. Catch2's totals alone have a say, since only they
+//! tell an expected failure from a real one in some of its reports.
 
 use super::xml::{Element, Xml};
 use super::{Each, Fault, Format, KEPT_OUTPUT, ONLY_LISTED, ctest, seconds};
 use crate::text::{Capped, one_line};
 use crate::{Status, TestCase};
+
+const UNSHOWN_FAILURE: &str =
+    "Catch2 counts a failure that no case shows; did a [!shouldfail] case pass?";
 
 pub(super) fn read(xml: &mut Xml<'_, '_>, root: &Element, each: Each<'_>) -> Result<Format, Fault> {
     let gtest =
@@ -21,10 +25,21 @@ fn suite(
     each: Each<'_>,
 ) -> Result<(), Fault> {
     let name = one_line(&tag.attribute("name")?.unwrap_or_default());
+    let catch2_failed = catch2_verdict(tag)?;
+    let mut has_failed_case = false;
     while let Some(element) = xml.child()? {
         match element.name() {
             b"testsuite" | b"testsuites" => suite(xml, &element, format, each)?,
-            b"testcase" => each(case(xml, &element, &name, format)?),
+            b"testcase" => {
+                let mut case = case(xml, &element, &name, format)?;
+                // Early releases of Catch2 2 do not mark the cases that may fail.
+                if case.status == Status::Failed && catch2_failed == Some(false) {
+                    case.status = Status::Skipped;
+                    case.message = Some("failed as expected".into());
+                }
+                has_failed_case |= case.status == Status::Failed;
+                each(case);
+            }
             b"failure" | b"error" => {
                 let mut case = TestCase::new(&name, "(outside any test)", Status::Failed);
                 let (message, detail) = reason(xml, &element)?;
@@ -34,7 +49,23 @@ fn suite(
             _ => xml.skip()?,
         }
     }
+    if catch2_failed == Some(true) && !has_failed_case {
+        let mut case = TestCase::new(&name, "(outside any test)", Status::Failed);
+        case.message = Some(UNSHOWN_FAILURE.into());
+        each(case);
+    }
     Ok(())
+}
+
+/// Whether Catch2 counted a real failure in this suite, or `None` if Catch2 did not write it.
+fn catch2_verdict(suite: &Element) -> Result<Option<bool>, Fault> {
+    // Catch2 never fills in the host's name.
+    if suite.attribute("hostname")?.as_deref() != Some("tbd") {
+        return Ok(None);
+    }
+    let Some(failures) = suite.attribute("failures")? else { return Ok(None) };
+    let Some(errors) = suite.attribute("errors")? else { return Ok(None) };
+    Ok(Some(failures != "0" || errors != "0"))
 }
 
 fn case(
@@ -71,6 +102,11 @@ fn case(
         output.push(detail.as_bytes());
     }
 
+    // CTest's JUnit shows a failure to start only as a failure that took no time at all.
+    let failed_to_start =
+        status.as_deref() == Some("fail") && class.is_none() && time.as_deref() == Some("0");
+    let started = !failed_to_start && !matches!(status.as_deref(), Some("notrun" | "disabled"));
+
     let (status, message) = match (status.as_deref(), failure, skip) {
         (_, Some(_), Some(skip)) if skip.contains("!mayfail") => (Status::Skipped, Some(skip)),
         (_, Some(failure), _) => (Status::Failed, Some(failure)),
@@ -89,6 +125,7 @@ fn case(
         duration: time.as_deref().map(seconds).unwrap_or_default(),
         message: message.filter(|message| !message.is_empty()),
         output: output.finish(),
+        started,
         ..TestCase::new(class.unwrap_or_else(|| suite.into()), name, status)
     })
 }

@@ -1,12 +1,21 @@
-//! Opens a failed test's console output into its cases and its cause.
+//! Looks inside a test's console output: [`Inspector`] for its verdict, and [`explain_test`] for
+//! the cause of its failure.
+//!
+//! Both use the readers in `framework` and the recognisers in `finding`, so they agree. Neither
+//! knows the exit code or what CTest was told to expect; the caller weighs those.
 
-mod catch2;
+mod explain;
+mod extract;
 mod finding;
-mod gtest;
+mod framework;
+mod line;
+mod stream;
 
 use serde::{Deserialize, Serialize};
 
-use crate::text::without_escapes;
+pub use explain::explain_test;
+pub use stream::{Inspection, Inspector};
+
 use crate::{Diagnostic, Location};
 
 /// A test framework whose console output is understood.
@@ -18,6 +27,24 @@ pub enum Framework {
     GoogleTest,
     /// Catch2 2 or 3, which takes its seed from `--rng-seed`.
     Catch2,
+    /// doctest, which prints no seed.
+    Doctest,
+    /// Boost.Test.
+    BoostTest,
+    /// Google Benchmark, whose cases are its benchmarks.
+    GoogleBenchmark,
+}
+
+impl Framework {
+    fn name(self) -> &'static str {
+        match self {
+            Self::GoogleTest => "GoogleTest",
+            Self::Catch2 => "Catch2",
+            Self::Doctest => "doctest",
+            Self::BoostTest => "Boost.Test",
+            Self::GoogleBenchmark => "Google Benchmark",
+        }
+    }
 }
 
 /// What a test's output says about its failure.
@@ -28,12 +55,13 @@ pub struct TestFailure {
     pub framework: Option<Framework>,
     /// The cases that failed, and the one that was running if the process died.
     pub cases: Vec<FailedCase>,
-    /// The cases that passed. Catch2 does not name them.
+    /// The cases that passed. Only GoogleTest names them.
     pub passed_cases: Vec<String>,
     /// The seed that repeats this order of cases.
     pub seed: Option<u64>,
-    /// A sanitizer's report, a failed `assert`, an uncaught exception, a failure outside any
-    /// case, or the `file:line: message` of a test with no framework.
+    /// The report of a sanitizer or Valgrind, a failed `assert`, an uncaught exception, a Fortran
+    /// runtime error, a failure outside any case, the death of an MPI rank, or the
+    /// `file:line: message` of a test with no framework.
     pub finding: Option<Diagnostic>,
     /// The framework printed its closing summary and there is no `finding`, so `cases` lists
     /// every failure.
@@ -50,19 +78,4 @@ pub struct FailedCase {
     pub message: String,
     /// Where.
     pub location: Option<Location>,
-}
-
-/// Explains the console output of one test program.
-pub fn explain_test(output: &str) -> TestFailure {
-    let output = without_escapes(output);
-    let lines: Vec<_> = output.lines().map(str::trim_end).collect();
-    let findings: Vec<_> = finding::all(&lines).collect();
-    let Some(mut failure) = gtest::read(&lines, &findings).or_else(|| catch2::read(&lines)) else {
-        let finding = findings.into_iter().next().map(|(_, finding)| finding);
-        let finding = finding.or_else(|| finding::home_made(&lines));
-        return TestFailure { finding, ..TestFailure::default() };
-    };
-    failure.finding = findings.into_iter().next().map(|(_, finding)| finding).or(failure.finding);
-    failure.complete &= failure.finding.is_none();
-    failure
 }

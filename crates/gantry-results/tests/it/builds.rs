@@ -91,6 +91,37 @@ mod needs_clang {
     }
 }
 
+mod needs_gfortran {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs gfortran"]
+    fn gfortran_errors_have_their_place_and_target() {
+        let lists = "cmake_minimum_required(VERSION 3.16)\nproject(p Fortran)
+add_compile_options(-Wall)
+add_executable(late late.f90)
+add_executable(uses uses.f90)
+add_executable(strict strict.f90)
+target_compile_options(strict PRIVATE -Werror)\n";
+        let late = "subroutine a\n integer :: spare\nend\nprogram b\n implicit none\n x = 1\nend\n";
+        let project = Project::new(&[
+            ("CMakeLists.txt", lists),
+            ("late.f90", late),
+            ("uses.f90", "program a\n use grids\nend\n"),
+            ("strict.f90", "program a\n\n integer :: spare\nend\n"),
+        ]);
+        for (folder, generator) in [("../make", "Unix Makefiles"), ("../ninja", "Ninja")] {
+            let build = format!("cmake -B {folder} -G '{generator}' && cmake --build {folder} -t");
+            for (target, line, says) in
+                [("late", 6, "IMPLICIT"), ("uses", 2, "grids.mod"), ("strict", 3, "-Werror")]
+            {
+                let expected = format!("gfortran at {target}.f90:{line} in {target}");
+                project.check(&format!("{build} {target}"), &expected, says);
+            }
+        }
+    }
+}
+
 mod full {
     #[test]
     #[ignore = "full tier"]

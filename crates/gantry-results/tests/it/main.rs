@@ -1,6 +1,7 @@
 //! Reports, JUnit and causes, against the real tools wherever they run.
 
 mod builds;
+mod inspector;
 mod junit;
 mod machine;
 mod project;

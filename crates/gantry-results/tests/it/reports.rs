@@ -41,6 +41,7 @@ add_test(NAME fail COMMAND sh -c "printf '\\033[31mred\\n'; exit 3")
 add_test(crash sh -c "kill -SEGV $$")
 add_test(hang sleep 60)
 add_test(missing no-such-program)
+add_test(NAME unstartable COMMAND ${CMAKE_SOURCE_DIR}/no-interpreter)
 add_test(after true)
 add_test(off true)
 add_test(skip sh -c "exit 77")
@@ -50,13 +51,22 @@ set_tests_properties(after PROPERTIES FIXTURES_REQUIRED data)
 set_tests_properties(off PROPERTIES DISABLED ON)
 set_tests_properties(skip PROPERTIES SKIP_RETURN_CODE 77)
 "#;
-    let project = Project::new(&[("CMakeLists.txt", lists)]);
+    let project =
+        Project::new(&[("CMakeLists.txt", lists), ("no-interpreter", "#!/no/such/shell\n")]);
     let ctest = "ctest -T Test --output-junit junit.xml";
-    project.run(&format!("cmake -B b; cd b; {ctest}; cp Testing/2*/Test.xml ."));
+    project.run(&format!(
+        "chmod +x no-interpreter; cmake -B b; cd b; {ctest}; cp Testing/2*/Test.xml ."
+    ));
     let open = |name| cases(fs::File::open(project.dir().join("b").join(name)).unwrap());
     let (native, junit) = (open("Test.xml"), open("junit.xml"));
 
-    assert_eq!((native.len(), junit.len()), (8, 8));
+    assert_eq!((native.len(), junit.len()), (9, 9));
+    for cases in [&native, &junit] {
+        let mut started: Vec<_> =
+            cases.iter().filter(|case| case.started).map(|case| &case.name).collect();
+        started.sort();
+        assert_eq!(started, ["crash", "fail", "hang", "pass"]);
+    }
     for (name, status, message) in [
         ("pass", Status::Passed, None),
         ("fail", Status::Failed, Some("exit code 3")),
@@ -168,6 +178,32 @@ fn a_skip_hides_a_failure_only_where_the_test_may_fail() {
         let report = format!("<testsuite><testcase name='a'>{inside}</testcase></testsuite>");
         assert_eq!(cases(report.as_bytes())[0].status, status, "{inside}");
     }
+}
+
+#[test]
+fn only_catch2s_totals_tell_an_expected_failure_from_a_real_one() {
+    let fails = "<testcase name='a'><failure/></testcase>";
+    let passes = "<testcase name='a'/>";
+    for (header, inside, expected) in [
+        ("hostname='tbd' errors='0' failures='0'", fails, &[Status::Skipped][..]),
+        ("hostname='tbd' errors='0' failures='1'", fails, &[Status::Failed]),
+        ("hostname='tbd' errors='1' failures='0'", fails, &[Status::Failed]),
+        ("hostname='tbd' errors='0' failures='1'", passes, &[Status::Passed, Status::Failed]),
+        ("hostname='tbd'", fails, &[Status::Failed]),
+        ("hostname='node1' errors='0' failures='0'", fails, &[Status::Failed]),
+        ("hostname='node1' errors='0' failures='1'", passes, &[Status::Passed]),
+    ] {
+        let report = format!("<testsuite {header}>{inside}</testsuite>");
+        let statuses: Vec<_> = cases(report.as_bytes()).iter().map(|case| case.status).collect();
+        assert_eq!(statuses, expected, "{report}");
+    }
+}
+
+#[test]
+fn a_case_saved_before_it_had_the_field_has_started() {
+    let mut saved = serde_json::to_value(TestCase::new("s", "a", Status::Passed)).unwrap();
+    saved.as_object_mut().unwrap().remove("started").unwrap();
+    assert!(serde_json::from_value::<TestCase>(saved).unwrap().started);
 }
 
 #[test]

@@ -1,0 +1,53 @@
+//! Reads the errors of Cray's Fortran compiler and of its classic C and C++ compilers.
+//!
+//! A heading such as `ftn-319 ftn: ERROR HEAT, File = a.f90, Line = 4, Column = 18` has its message
+//! indented under it. Cray's newer C and C++ compilers are Clang, which `gnu` reads.
+
+use super::origin::Trace;
+use super::window::Around;
+use crate::{Diagnostic, Location};
+
+/// This error only says that a module has errors, and comes before them.
+const MODULE_HAS_ERRORS: &str = "ftn-855 ";
+
+pub(super) fn error(at: Around<'_>) -> Option<Trace> {
+    let (tool, heading) = error_heading(at.line())?;
+    let is_cause =
+        |line: &str| error_heading(line).is_some() && !line.starts_with(MODULE_HAS_ERRORS);
+    if !is_cause(at.line()) && at.after().any(is_cause) {
+        return None;
+    }
+    let text: Vec<_> = at.after().take_while(|line| line.starts_with(' ')).collect();
+    let message = if text.is_empty() { heading.to_owned() } else { text.join(" ") };
+
+    // The Fortran compiler quotes the source, and a caret, above the heading.
+    let mut source: &[String] = &[];
+    if let Some(last_two @ [_, caret]) = at.before.last_chunk()
+        && caret.trim() == "^"
+    {
+        source = last_two;
+    }
+    let error = Diagnostic::new(tool, message).at(place(heading));
+    Some(error.quoting(source).quoting([at.line()]).quoting(text).into())
+}
+
+/// Gives the compiler's name and the rest of the line, if the line is the heading of an error.
+fn error_heading(line: &str) -> Option<(&str, &str)> {
+    let numbered = line.strip_prefix("ftn-").or_else(|| line.strip_prefix("CC-"))?;
+    let (number, rest) = numbered.split_once(' ')?;
+    let (tool, heading) = rest.split_once(": ")?;
+    let severity = heading.split(' ').next()?;
+    if number.parse::<u32>().is_err() || !matches!(severity, "ERROR" | "LIMIT" | "INTERNAL") {
+        return None;
+    }
+    Some((tool, heading))
+}
+
+fn place(heading: &str) -> Option<Location> {
+    let (_, rest) = heading.split_once("File = ")?;
+    let (file, numbers) = rest.rsplit_once(", Line = ")?;
+    let (line, column) = numbers.split_once(", Column = ").unwrap_or((numbers, ""));
+    let mut place = Location::new(file, line.parse().ok()?);
+    place.column = column.parse().ok();
+    Some(place)
+}

@@ -1,0 +1,78 @@
+//! Reads the errors of gfortran and LLVM Flang, which spread one error over several lines.
+//!
+//! The other Fortran compilers share a layout with their vendor's C++ compiler, so `edg` reads
+//! Intel's, `cray` reads Cray's, and `driver` reads nvfortran's and classic Flang's.
+
+use super::gnu::{placed, without_severity};
+use super::is_build_tool;
+use super::origin::Trace;
+use super::window::Around;
+use crate::{Diagnostic, Location};
+
+/// How many lines gfortran may print between a place and its message.
+const LONGEST_QUOTE: usize = 16;
+
+/// Flang opens a file's messages with one of these, which names no line and no cause.
+const FLANG_HEADINGS: [&str; 3] =
+    ["error: Semantic errors in ", "error: Could not parse ", "error: Could not scan "];
+
+/// Reads `Error: ...`, which follows `file:line:column:`, an empty line and the quoted source.
+pub(super) fn gfortran_error(at: Around<'_>) -> Option<Trace> {
+    let message = without_severity(at.line())?;
+    let mut heading = None;
+    let mut below = at.line();
+    for (distance, line) in at.back().take(LONGEST_QUOTE).enumerate() {
+        if ends_earlier_output(line) {
+            break;
+        }
+        // An error with two places may have two headings. The upper one is the error's own.
+        if below.is_empty()
+            && let Some(place) = gfortran_place(line)
+        {
+            heading = Some((place, at.before.len() - distance - 1));
+        }
+        below = line;
+    }
+    let (place, start) = heading?;
+    let quoted = at.before[start..].iter().filter(|line| !is_build_tool(line));
+    let error = Diagnostic::new("gfortran", message).at(Some(place));
+    Some(error.quoting(quoted).quoting([at.line()]).into())
+}
+
+fn ends_earlier_output(line: &str) -> bool {
+    ["Warning: ", "note: ", "FAILED: "].iter().any(|start| line.starts_with(start))
+        || without_severity(line).is_some()
+}
+
+fn gfortran_place(line: &str) -> Option<Location> {
+    if line.starts_with(' ') {
+        return None;
+    }
+    Location::parse(line.strip_suffix(':')?)
+}
+
+/// Reads Flang's heading, and gives the first error under it.
+pub(super) fn flang_error(at: Around<'_>) -> Option<Trace> {
+    if !FLANG_HEADINGS.iter().any(|heading| at.line().starts_with(heading)) {
+        return None;
+    }
+    // Under `-Werror`, Flang prints the heading and still calls its messages warnings.
+    flang_message(at, "error: ").or_else(|| flang_message(at, "warning: "))
+}
+
+fn flang_message(heading: Around<'_>, severity: &str) -> Option<Trace> {
+    for (index, line) in heading.after().enumerate() {
+        if line.starts_with("error: ") || line.starts_with("FAILED: ") {
+            break;
+        }
+        if line.starts_with(' ') {
+            continue;
+        }
+        let Some((place, rest)) = placed(line) else { continue };
+        let Some(message) = rest.strip_prefix(severity) else { continue };
+        let source = heading.after().skip(index + 1).take_while(|line| line.starts_with(' '));
+        let error = Diagnostic::new("flang", message).at(Some(place));
+        return Some(error.quoting([line]).quoting(source).into());
+    }
+    None
+}

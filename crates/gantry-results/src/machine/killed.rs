@@ -1,0 +1,85 @@
+//! Finds a compile job that was killed with no driver left to say so.
+//!
+//! GCC's driver reports that its compiler was killed, and `signs` knows those words. Clang is one
+//! process, so only make or Ninja can tell. ccache hides the signal even from them: it prints
+//! nothing and exits 255. Only a job that makes an object counts, since any other may run the
+//! project's own programs.
+
+use std::path::Path;
+
+use super::{Evidence, MachineFault};
+use crate::build_log::{is_build_tool, ninja_failure};
+use crate::first_error;
+
+const OBJECT_ENDINGS: [&str; 6] = [".o", ".obj", ".gch", ".pch", ".pcm", ".ddi"];
+const KILLED: &str = "the compiler was killed";
+const SILENT: &str = "the compiler ended with no error message, as a killed one does under ccache,";
+
+/// `lines` are the lines of `text`.
+pub(super) fn find(lines: &[&str], text: &str) -> Option<Evidence> {
+    for line in 0..lines.len() {
+        let job = make_job(lines, line).or_else(|| ninja_job(lines, line));
+        let Some((how, object)) = job else { continue };
+        // An error that a compiler did report would fail the build on any machine.
+        let error = first_error(text.as_bytes(), Path::new("/")).ok()??;
+        if !matches!(error.tool.as_str(), "make" | "ninja") {
+            return None;
+        }
+        let words = format!("{how} while making {object}");
+        return Some(Evidence { line, fault: MachineFault::OutOfMemory, words });
+    }
+    None
+}
+
+/// Reads `make: *** [Makefile:3: a.o] Killed`, and gives how the job ended and its object.
+fn make_job<'a>(lines: &[&'a str], index: usize) -> Option<(&'static str, &'a str)> {
+    if !is_build_tool(lines[index]) {
+        return None;
+    }
+    let (_, failure) = lines[index].split_once(": *** [")?;
+    let (rule, status) = failure.rsplit_once("] ")?;
+    let object = rule.rsplit(": ").next()?;
+    if !is_object(object) {
+        return None;
+    }
+    let printed = lines[..index].iter().rev().take_while(|line| !is_build_tool(line)).count();
+    match status {
+        "Killed" | "Error 137" => Some((KILLED, object)),
+        "Error 255" if gives_no_reason(&lines[index - printed..index]) => Some((SILENT, object)),
+        _ => None,
+    }
+}
+
+/// Reads `FAILED: a.o`, which the job's command and its output follow.
+fn ninja_job<'a>(lines: &[&'a str], index: usize) -> Option<(&'static str, &'a str)> {
+    let (code, outputs) = ninja_failure(lines[index])?;
+    // A Fortran job's outputs are its object and then its modules.
+    let object = outputs.split(' ').find(|output| is_object(output))?;
+    let (command, below) = lines[index + 1..].split_first()?;
+    let printed = &below[..below.iter().take_while(|line| !is_build_tool(line)).count()];
+
+    // Before version 1.13 Ninja prints no exit code, but the job's shell says "Killed".
+    let shell_says_killed = printed.iter().any(|line| {
+        *line == "Killed" || (line.starts_with("/bin/sh: ") && line.contains(" Killed "))
+    });
+    let uses_ccache = command.split(' ').any(|word| word == "ccache" || word.ends_with("/ccache"));
+    match code {
+        Some("137") => Some((KILLED, object)),
+        None if shell_says_killed => Some((KILLED, object)),
+        Some("255") | None if uses_ccache && gives_no_reason(printed) => Some((SILENT, object)),
+        _ => None,
+    }
+}
+
+fn is_object(file: &str) -> bool {
+    OBJECT_ENDINGS.iter().any(|ending| file.ends_with(ending))
+}
+
+/// Whether a job printed nothing, or only got as far as its warnings.
+fn gives_no_reason(printed: &[&str]) -> bool {
+    if printed.iter().any(|line| line.starts_with("Stack dump:")) {
+        return false;
+    }
+    printed.iter().all(|line| line.is_empty())
+        || printed.iter().any(|line| line.contains(": warning: "))
+}
