@@ -84,7 +84,11 @@ impl Entry {
 /// `cmd` with the folder and environment that `exec` would give it.
 fn completed(exec: &Exec, cmd: Cmd) -> Result<Cmd, Error> {
     let recorder = Arc::new(Recorder::default());
-    exec.with_runner(recorder.clone()).with_cancel(Cancel::new()).on_event(|_| {}).run(cmd)?;
+    exec.with_runner(recorder.clone())
+        .with_cancel(Cancel::new())
+        .on_event(|_| {})
+        .witnessed_by(|_| {})
+        .run(cmd)?;
     Ok(recorder.commands().swap_remove(0))
 }
 

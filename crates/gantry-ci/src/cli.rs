@@ -10,6 +10,7 @@ use gantry_exec::quote;
 use gantry_pipeline::{Pipeline, Request, Site};
 
 use crate::commands::Command;
+use crate::out_folder::withdraw_earlier_run;
 use crate::view::Screen;
 
 const EXAMPLES: &str = "\
@@ -106,6 +107,7 @@ impl Xtask {
 
     /// Parses this process's arguments and runs the command.
     pub fn main(self) -> ExitCode {
+        withdraw_earlier_run();
         let matches = self.definition().get_matches();
         ExitCode::from(self.dispatch(&matches).unwrap_or_else(|error| {
             Screen::stderr().error(&format!("{error:#}"));

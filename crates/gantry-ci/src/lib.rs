@@ -30,11 +30,14 @@ mod cli;
 mod commands;
 mod hosted;
 mod options;
+mod out_folder;
 mod report;
 mod signals;
 mod view;
 
 pub use cli::{Invocation, Xtask};
+#[doc(hidden)]
+pub use out_folder::withdraw_earlier_run;
 pub use {
     anyhow, gantry_cmake as cmake, gantry_container as container, gantry_exec as exec,
     gantry_gpu as gpu, gantry_pipeline as pipeline, gantry_results as results,

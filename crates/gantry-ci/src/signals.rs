@@ -1,5 +1,6 @@
 //! Turning signals into cancels.
 
+use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -16,25 +17,37 @@ pub(crate) fn watch(request: &Request, say: impl Fn(&str) + Send + 'static) -> R
     let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
     let (cancel, abort) = (request.cancel.clone(), request.abort.clone());
+    // Printing blocks while nobody reads, and the next signal must be heard all the same.
+    let (announce, announcements) = mpsc::channel::<String>();
+    std::thread::spawn(move || {
+        for text in announcements {
+            say(&text);
+        }
+    });
     std::thread::spawn(move || {
         let mut last: Option<Instant> = None;
-        let is_new =
-            |_: &i32| last.replace(Instant::now()).is_none_or(|last| last.elapsed() > ECHO);
-        for (count, signal) in signals.forever().filter(is_new).enumerate() {
-            let name = signal_name(signal).unwrap_or("a signal");
-            match count {
-                0 => {
-                    cancel.cancel(name);
-                    say(&format!(
-                        "{name}: stopping the stages; a second signal stops the hooks too"
-                    ));
-                }
-                1 => {
-                    abort.cancel(name);
-                    say(&format!("{name} again: stopping everything"));
-                }
-                _ => std::process::exit(130),
+        let mut count = 0;
+        for signal in signals.forever() {
+            let is_echo = last.is_some_and(|last| last.elapsed() <= ECHO);
+            last = Some(Instant::now());
+            if is_echo {
+                continue;
             }
+            count += 1;
+            let name = signal_name(signal).unwrap_or("a signal");
+            let text = match count {
+                1 => {
+                    cancel.cancel(name);
+                    format!("{name}: stopping the stages; a second signal stops the hooks too")
+                }
+                2 => {
+                    abort.cancel(name);
+                    format!("{name} again: stopping everything")
+                }
+                // This exit flushes nothing, so it cannot block either.
+                _ => signal_hook::low_level::exit(130),
+            };
+            let _ = announce.send(text);
         }
     });
     Ok(())

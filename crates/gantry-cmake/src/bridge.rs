@@ -5,11 +5,11 @@ use std::path::Path;
 
 use gantry_exec::{Exec, Var};
 use gantry_gpu::Vendor;
-use gantry_toolchain::{Finder, Kind, user_cache};
+use gantry_toolchain::{Finder, user_cache};
 
+use crate::error::Error;
 use crate::tools::Tools;
-use crate::tree::untyped;
-use crate::{Ccache, Error, Tree, Workspace};
+use crate::tree::{Ccache, Tree, Workspace};
 
 /// Names the architecture to build for, such as `sm_80`, in place of this machine's.
 const GPU_ARCH: &str = "GANTRY_GPU_ARCH";
@@ -58,7 +58,7 @@ impl Tree {
     ///
     /// That crate adds Cargo's profile, target and job server, and panics if the build fails.
     pub fn into_config(self) -> Result<cmake::Config, Error> {
-        let tree = self.overridden();
+        let tree = self.resolved();
         let (tools, exec) = Tools::find(&tree)?;
         let mut config = cmake::Config::new(&tree.source);
         for (name, var) in exec.vars() {
@@ -72,8 +72,10 @@ impl Tree {
             config
                 .env("PATH", format!("{}:{}", dir.display(), exec.var("PATH").unwrap_or_default()));
         }
+        if let Some(generator) = tree.generator.or(tools.generator()) {
+            config.generator(generator.cmake_name());
+        }
         if let Some(builder) = &tools.builder {
-            config.generator(if builder.kind == Kind::Ninja { "Ninja" } else { "Unix Makefiles" });
             config.define("CMAKE_MAKE_PROGRAM", &builder.path);
         }
         // With no compiler named, the crate's choice follows Cargo's target, and so cross-compiles.
@@ -85,12 +87,13 @@ impl Tree {
                 config.define(name, &tool.path);
             }
         }
-        for (name, value) in &tree.defines {
-            match untyped(name) {
+        for (name, value) in tree.variables.typed() {
+            match name.split(':').next().unwrap_or_default() {
+                "CMAKE_MAKE_PROGRAM" => continue,
                 "CMAKE_BUILD_TYPE" => config.profile(&value.to_string_lossy()),
                 // Defining them would drop the crate's own, `-fPIC` among them.
                 "CMAKE_CXX_FLAGS" => config.cxxflag(value),
-                _ => config.define(name, value),
+                _ => config.define(&name, value),
             };
         }
         for flag in &tree.flags {

@@ -1,3 +1,5 @@
+//! The error of every step.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -29,6 +31,9 @@ pub enum Error {
     /// A name, a path or a preset is one that cannot be used.
     #[error("{0}")]
     Refused(String),
+    /// The user asked for a target that the project does not have.
+    #[error("{0}")]
+    UnknownTarget(String),
     /// Tests ran, and some failed.
     #[error("{} of {} tests failed", .0.failed, .0.total)]
     TestsFailed(Counts),
@@ -38,12 +43,18 @@ pub enum Error {
     /// Every test was skipped or disabled.
     #[error("only skipped tests: none of the {0} ran and passed")]
     OnlySkipped(u64),
+    /// The tests that passed only set up or cleaned up for others, and none of those passed.
+    #[error("only fixtures passed: no test that they prepare for ran and passed")]
+    OnlyFixtures,
     /// CTest left no report of this run.
     #[error("ctest {0} and wrote no report; its output is in the log")]
     NoReport(Exit),
     /// CTest failed although its report shows no failure.
     #[error("ctest {0} although no test failed; its output is in the log")]
     CtestFailed(Exit),
+    /// CTest failed at something beside its tests, such as `CTEST_CUSTOM_POST_TEST`.
+    #[error("ctest failed beside its tests: {0}")]
+    CtestProblem(String),
     /// No failure: the run is narrowed to one tree, and that tree is finished.
     #[error("later steps are not run, since the run is narrowed to one tree")]
     Narrowed,

@@ -22,42 +22,32 @@
 //! Only a [`Configured`] tree can build, and only a [`Built`] one can test or install. Testing
 //! succeeds only if tests ran and passed, which is stricter than CTest's exit code.
 //!
-//! A tree is kept between runs while nothing that configured it has changed. Ninja and ccache are
-//! used where they are installed.
+//! Configuring starts from an empty folder, so a result is always that of a clean build. Ninja and
+//! ccache are used where they are installed, which makes a second build cheap. For an edit loop,
+//! [`Overrides::incremental`] keeps the trees instead.
 //!
 //! [`Tree::preset`] and [`Tree::run_preset`] follow the project's [`Presets`]. With the feature
 //! `build-script`, `Tree::into_config` hands a tree to the `cmake` crate in a `build.rs`.
 
 #[cfg(feature = "build-script")]
 mod bridge;
-mod build;
-mod ccache;
-mod configure;
-mod cores;
 mod ctest;
 mod error;
-mod fingerprint;
+mod files;
+mod lines;
 mod machine;
-mod options;
 mod presets;
-mod products;
-mod report;
-mod resources;
-mod retry;
 mod reuse;
-mod tests;
+mod steps;
 mod tools;
 mod tree;
-mod workspace;
 
-pub use build::{Built, Configured, Installed};
-pub use ccache::CcacheStats;
-pub use cores::Cores;
+pub use ctest::{Tests, exactly};
 pub use error::Error;
 pub use gantry_exec::Exec;
-pub use options::{BuildType, Ccache, Generator, Named, Standard, Switch};
 pub use presets::{Preset, Presets};
-pub use report::{CompileUnit, Report, TestResult};
-pub use tests::{Tests, exactly};
-pub use tree::Tree;
-pub use workspace::{Launchers, Narrowing, Overrides, Workspace};
+pub use steps::{Built, Configured};
+pub use tree::{
+    BuildType, Ccache, CcacheStats, CompileUnit, Cores, Generator, Installed, Launchers, Named,
+    Narrowing, Overrides, Report, Standard, Switch, TestResult, Tree, Workspace,
+};

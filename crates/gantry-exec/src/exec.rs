@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{env, fmt, fs, io};
 
 use crate::error::TAIL_BYTES;
+use crate::listeners::Listeners;
 use crate::{Cancel, Cmd, Error, Event, Exit, Host, Output, Place, Runner, Var, cmd};
 
 /// The deadline of a probe that sets none.
@@ -31,7 +32,7 @@ pub struct Captured {
 #[must_use]
 pub struct Exec {
     runner: Arc<dyn Runner>,
-    listener: Arc<dyn Fn(Event<'_>) + Send + Sync>,
+    listeners: Listeners,
     cancel: Cancel,
     dir: Option<PathBuf>,
     env: BTreeMap<String, Var>,
@@ -45,8 +46,8 @@ impl Exec {
 
     /// Runs commands with `runner`, with nobody listening.
     pub fn new(runner: Arc<dyn Runner>) -> Self {
-        let listener = Arc::new(|_: Event<'_>| {});
-        Self { runner, listener, cancel: Cancel::new(), dir: None, env: BTreeMap::new() }
+        let listeners = Listeners::default();
+        Self { runner, listeners, cancel: Cancel::new(), dir: None, env: BTreeMap::new() }
     }
 
     /// The same, somewhere else.
@@ -54,9 +55,19 @@ impl Exec {
         Self { runner, ..self.clone() }
     }
 
-    /// The same, with `listener` in place of the present one.
+    /// The same, with `listener` in place of the present one. A stage's log hears all the same.
     pub fn on_event(&self, listener: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), ..self.clone() }
+        let mut exec = self.clone();
+        exec.listeners.replaceable = Some(Arc::new(listener));
+        exec
+    }
+
+    /// The same, with a listener that [`on_event`](Self::on_event) does not replace. A verdict
+    /// that rests on events needs one.
+    pub fn witnessed_by(&self, witness: impl Fn(Event<'_>) + Send + Sync + 'static) -> Self {
+        let mut exec = self.clone();
+        exec.listeners.witness = Some(Arc::new(witness));
+        exec
     }
 
     /// The same, under another token. Cleaning up after a cancel needs a fresh one.
@@ -106,7 +117,7 @@ impl Exec {
 
     /// Tells the listener.
     pub fn emit(&self, event: Event<'_>) {
-        (self.listener)(event);
+        self.listeners.tell(event);
     }
 
     /// Puts a line in the log.

@@ -28,7 +28,10 @@ mod event;
 mod exec;
 mod family;
 mod host;
+mod listeners;
 mod runner;
+#[doc(hidden)]
+pub mod support;
 
 pub use cancel::{Cancel, Interrupt};
 pub use cmd::{Cmd, Var, quote};

@@ -2,29 +2,37 @@
 
 use std::path::Path;
 
-use gantry_cmake::{Narrowing, exactly};
+use gantry_cmake::Narrowing;
 use gantry_exec::quote;
 use gantry_results::MachineFault;
 
-use crate::record::Failure;
+use crate::record::{Failure, StageRecord};
 use crate::shared::Shared;
 use crate::{Request, Traits};
 
 impl Shared {
     /// The command that runs as little as will fail in the same way.
-    pub(crate) fn repeat(&self, stage: &Traits, failure: &Failure) -> String {
+    pub(crate) fn repeat(&self, stage: &Traits, record: &StageRecord, failure: &Failure) -> String {
         let (request, asked) = (&self.request, self.narrowing(stage));
-        let narrowing = failure.tree.as_ref().map(|tree| {
+        let narrowing = failure.tree.as_ref().and_then(|tree| {
             let mut narrowing =
                 asked.filter(|asked| asked.tree == *tree).cloned().unwrap_or_default();
             narrowing.tree.clone_from(tree);
             if let Some(test) = &failure.test {
-                narrowing.tests = Some(exactly([test]));
+                narrowing.tests = Some(record.regex_for(tree, &[test])?);
             } else if let Some(target) = &failure.target {
                 (narrowing.targets, narrowing.tests) = (vec![target.clone()], None);
+            } else if failure.title.starts_with("test ") {
+                // It may be any of the tree's test steps, and `--tree` stops after the first.
+                return None;
             }
-            narrowing
+            Some(narrowing)
         });
+        let mut request = request.clone();
+        if failure.target.is_some() && request.gpu_arch.is_none() {
+            // Building one target leases no GPU, and the error may be particular to the one leased.
+            request.gpu_arch = record.gpus.first().and_then(|gpu| gpu.arch.clone());
+        }
         let name = match &self.pipeline().name {
             pipeline if stage.is_hook() => pipeline.clone(),
             pipeline => format!("{pipeline}/{}", stage.name),
@@ -79,6 +87,7 @@ impl Request {
             ("--no-gpu", self.no_gpu),
             ("--untrusted", self.untrusted),
             ("--build-only", overrides.build_only),
+            ("--incremental", overrides.incremental),
         ];
         let switches = switches.into_iter().filter(|(_, on)| *on).map(|(flag, _)| flag.to_owned());
         let values = values.into_iter().flat_map(|(flag, value)| match value {

@@ -41,14 +41,20 @@ impl Context {
             Var::Secret if request.untrusted => (name.clone(), Var::Unset),
             _ => (name.clone(), var.clone()),
         };
-        let exec = (exec.in_dir(&source))
+        let mut exec = (exec.in_dir(&source))
             .with_vars(pipeline.env.iter().chain(&stage.env).map(withhold))
-            .with_env(site.env)
-            .with_env([("CCACHE_DIR", request.ccache_dir())]);
+            .with_env(&site.env);
+        // A stranger's objects never go into a cache that trusted runs read.
+        if request.untrusted || !exec.vars().contains_key("CCACHE_DIR") {
+            exec = exec.with_env([("CCACHE_DIR", request.ccache_dir())]);
+        }
         let mut workspace =
             Workspace::new(exec, source, request.store().stage(&pipeline.name, &stage.name));
         workspace.overrides = request.overrides.clone();
         workspace.overrides.clean |= request.untrusted;
+        workspace.site_env = site.env;
+        workspace.site_env.remove("CCACHE_DIR");
+        workspace.ccache_across_checkouts = request.site.ccache_across_checkouts;
         workspace.finder = request.finder();
         workspace.launchers = site.launchers.unwrap_or_else(|| request.site.launchers.clone());
         let is_for_stage =
@@ -193,11 +199,24 @@ impl Context {
         }
     }
 
+    /// Ends the stage as one that chose not to run: `return cx.skip("not a release branch");`.
+    ///
+    /// The stage is recorded as not run, with the reason, and the run is at best `partial`. Later
+    /// stages still run, except those that use this one's output.
+    pub fn skip<T>(&self, reason: impl Into<String>) -> Result<T> {
+        Err(Skipped(reason.into()).into())
+    }
+
     /// Records a test that the function has judged itself. A failed one makes the stage red.
     pub fn record(&self, case: &TestCase) {
         self.journal.iter().for_each(|journal| journal.test(case));
     }
 }
+
+/// What [`Context::skip`] returns, with its reason.
+#[derive(Debug, thiserror::Error)]
+#[error("it skips itself: {0}")]
+pub(crate) struct Skipped(pub(crate) String);
 
 impl Deref for Context {
     type Target = Exec;

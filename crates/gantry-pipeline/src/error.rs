@@ -54,16 +54,3 @@ impl<T> AtPath<T> for io::Result<T> {
         self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
     }
 }
-
-/// The candidate that `typed` most likely stands for.
-pub(crate) fn nearest<'a>(
-    typed: &str,
-    known: impl IntoIterator<Item = &'a str>,
-) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
-    let scored = known.into_iter().map(|name| (strsim::jaro_winkler(&typed, name), name));
-    scored
-        .filter(|(score, _)| *score > 0.7)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, name)| name)
-}

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use gantry_results::{Diagnostic, Location, TestCase, explain_test, first_error, machine_fault};
+use gantry_results::{Diagnostic, Location, MachineFault, TestCase, explain_test, first_error};
 
 use crate::log::Log;
 use crate::record::{Failure, Fault};
@@ -46,8 +46,12 @@ impl Failure {
             failure.message.clone_from(&diagnostic.message);
             failure.take_place(diagnostic, source);
         }
-        failure.suspect_machine(&tail);
-        failure.suspect_machine(&failure.excerpt.join("\n"));
+        if let Some(submodule) = empty_submodule(source, &tail) {
+            failure.message = format!("the submodule {submodule} is not checked out");
+            failure.fault = Fault::Machine;
+            failure.cure = Some("run `git submodule update --init --recursive`".to_owned());
+        }
+        failure.suspect_machine(&tail, !uses_own_install(cmd));
         failure.shorten_paths(source);
         failure
     }
@@ -83,7 +87,8 @@ impl Failure {
         for inner in &mut failure.cases {
             inner.location = inner.location.take().map(|place| in_checkout(place, source));
         }
-        failure.suspect_machine(&case.output);
+        // A package that a test looks for is most likely the project's own.
+        failure.suspect_machine(&case.output, false);
         failure.shorten_paths(source);
         failure
     }
@@ -123,12 +128,17 @@ impl Failure {
         }
     }
 
-    pub(crate) fn suspect_machine(&mut self, output: &str) {
-        let sign = output.lines().find_map(|line| Some((machine_fault(line)?, line.trim())));
-        let Some((fault, line)) = sign.filter(|_| self.cure.is_none()) else { return };
-        let said = if machine_fault(&self.message).is_some() { &self.message } else { line };
+    pub(crate) fn suspect_machine(&mut self, output: &str, may_lack_package: bool) {
+        let Some((fault, words)) = MachineFault::find(output) else { return };
+        if self.cure.is_some() || fault == MachineFault::MissingPackage && !may_lack_package {
+            return;
+        }
+        let said = if MachineFault::find(&self.message).is_some() { &self.message } else { &words };
         self.message = format!("{fault}: {said}");
         (self.fault, self.cure) = (Fault::Machine, Some(fault.cure().to_owned()));
+        if fault == MachineFault::MissingPackage {
+            return;
+        }
         // A compiler names the line that it had reached, which is not to blame.
         (self.location, self.origin) = (None, None);
     }
@@ -139,6 +149,36 @@ impl Failure {
         let place = place.map(|place| format!("{place}: ")).unwrap_or_default();
         format!("{}: {place}{}", self.title, self.message.lines().next().unwrap_or_default())
     }
+}
+
+/// Whether `cmd` configures a tree against what a stage installed. If that lacks a package, the
+/// project's install is broken.
+fn uses_own_install(cmd: &gantry_exec::Cmd) -> bool {
+    cmd.get_argv().iter().map(|word| word.to_string_lossy()).any(|word| {
+        word.starts_with("-DCMAKE_PREFIX_PATH")
+            && word.contains("/stages/")
+            && word.contains("/install/")
+    })
+}
+
+/// A submodule of the checkout that has no files, and that `output` names.
+fn empty_submodule(source: &Path, output: &str) -> Option<String> {
+    let top = source.ancestors().find(|dir| dir.join(".gitmodules").is_file())?;
+    let modules = fs::read_to_string(top.join(".gitmodules")).ok()?;
+    // CMake wraps its messages, and its status lines do not say why it failed.
+    let errors = output.find("CMake Error").map_or(output, |start| &output[start..]);
+    for line in modules.lines() {
+        let Some((key, path)) = line.split_once('=') else { continue };
+        let path = path.trim().trim_matches('"');
+        let is_empty = || {
+            fs::read_dir(top.join(path)).is_ok_and(|mut files| files.next().is_none())
+                || !top.join(path).exists()
+        };
+        if key.trim() == "path" && errors.contains(path) && is_empty() {
+            return Some(path.to_owned());
+        }
+    }
+    None
 }
 
 fn last_lines(output: &str) -> Vec<String> {
@@ -209,11 +249,11 @@ fn blame_io(error: &io::Error) -> Fault {
 }
 
 pub(crate) fn blame_cmake(error: &gantry_cmake::Error) -> Fault {
-    use gantry_cmake::Error::{Exec, Io, Refused, Toolchain};
+    use gantry_cmake::Error::{Exec, Io, Refused, Toolchain, UnknownTarget};
     match error {
         Exec(error) => blame_exec(error),
         Toolchain(_) | Io { .. } => Fault::Machine,
-        Refused(_) => Fault::Usage,
+        Refused(_) | UnknownTarget(_) => Fault::Usage,
         _ => Fault::Code,
     }
 }

@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use gantry_cmake::{Narrowing, Report};
 use gantry_exec::{Event, Interrupt};
-use gantry_results::{Status, TestCase};
+use gantry_results::{Counts, Status, TestCase};
 
+use crate::context::Skipped;
 use crate::error::AtPath;
 use crate::failure::{blame, blame_cmake};
 use crate::log::Log;
@@ -50,6 +51,10 @@ struct Open {
     log: Log,
     step_offset: u64,
     trees: Vec<String>,
+    /// Whether a tree may have been kept from an earlier run.
+    is_incremental: bool,
+    /// Why the function chose not to run, if it did.
+    skip_reason: Option<String>,
     /// The errors recorded so far, so that one returned by the function is not recorded twice.
     seen: Vec<String>,
 }
@@ -66,7 +71,15 @@ impl Journal {
             ..StageRecord::default()
         };
         let log = Log::create(&path).at(&path)?;
-        let open = Open { record, log, step_offset: 0, trees: Vec::new(), seen: Vec::new() };
+        let open = Open {
+            record,
+            log,
+            step_offset: 0,
+            trees: Vec::new(),
+            is_incremental: false,
+            skip_reason: None,
+            seen: Vec::new(),
+        };
         Ok(Self { run: Arc::clone(run), stage: stage.clone(), open: Mutex::new(Some(open)) })
     }
 
@@ -133,6 +146,7 @@ impl Journal {
     pub(crate) fn report(&self, tree: &str, report: Report<'_>) {
         self.with(|open| match report {
             Report::Opened(_) => open.trees.push(tree.to_owned()),
+            Report::Incremental => open.is_incremental = true,
             Report::Tool(tool) => {
                 let version = tool.version.map(|version| version.to_string());
                 let tool =
@@ -143,7 +157,9 @@ impl Journal {
             }
             Report::Ccache(stats) => open.record.ccache.get_or_insert_default().add(stats),
             Report::Slowest(units) => open.record.slowest_units.extend_from_slice(units),
-            Report::Test(result) => self.add_test(open, Some(tree), &result.case, result.flaky),
+            Report::Test(result) => {
+                self.add_test(open, Some(tree), &result.case, result.flaky, result.inner_cases);
+            }
             Report::NotRun(what) => open.record.not_run.push(format!("{what} ({tree})")),
             Report::Failed(error) => self.tree_failed(open, tree, error),
             _ => {}
@@ -151,7 +167,7 @@ impl Journal {
     }
 
     fn tree_failed(&self, open: &mut Open, tree: &str, error: &gantry_cmake::Error) {
-        use gantry_cmake::Error::{Exec, Io, Refused, TestsFailed, Toolchain};
+        use gantry_cmake::Error::{Exec, Io, Refused, TestsFailed, Toolchain, UnknownTarget};
 
         let text = error.to_string();
         let is_of_tests = !matches!(error, Exec(_) | Io { .. } | Refused(_) | Toolchain(_));
@@ -161,6 +177,10 @@ impl Journal {
         match open.record.failures.last_mut() {
             Some(failure) if matches!(error, Exec(_)) && open.seen.last() == Some(&text) => {
                 failure.tree = Some(tree.to_owned())
+            }
+            Some(failure) if matches!(error, UnknownTarget(_)) => {
+                *failure = Failure::new(&failure.title, &text, Fault::Usage);
+                open.seen.push(text);
             }
             _ if matches!(error, TestsFailed(_)) => {}
             _ => {
@@ -172,10 +192,17 @@ impl Journal {
     }
 
     pub(crate) fn test(&self, case: &TestCase) {
-        self.with(|open| self.add_test(open, None, case, false));
+        self.with(|open| self.add_test(open, None, case, false, Counts::default()));
     }
 
-    fn add_test(&self, open: &mut Open, tree: Option<&str>, case: &TestCase, flaky: bool) {
+    fn add_test(
+        &self,
+        open: &mut Open,
+        tree: Option<&str>,
+        case: &TestCase,
+        flaky: bool,
+        inner: Counts,
+    ) {
         let hide = |text: &String| self.run.secrets.hide(text);
         let suite = tree.map_or_else(|| hide(&case.suite), str::to_owned);
         // Hosts keep one test of each class and name, so the class names the configuration.
@@ -199,7 +226,9 @@ impl Journal {
         self.run.junit.add(&shown);
         open.record.tests.add(case.status);
         let (status, seconds) = (case.status, case.duration.as_secs_f64());
-        open.record.cases.push(Case { suite, name, status, seconds, flaky, message });
+        open.record.inner_cases += inner;
+        let inner_cases = (inner.total > 0).then_some(inner);
+        open.record.cases.push(Case { suite, name, status, seconds, flaky, inner_cases, message });
     }
 
     /// Records an error unless it has been already. The function cannot take it back.
@@ -207,6 +236,10 @@ impl Journal {
         use gantry_cmake::Error::{Narrowed, TestsFailed};
 
         self.with(|open| {
+            if let Some(Skipped(reason)) = error.downcast_ref() {
+                open.skip_reason = Some(self.run.secrets.hide(reason));
+                return;
+            }
             let is_news = match error.downcast_ref() {
                 Some(Narrowed) => open.record.not_run.is_empty(),
                 Some(TestsFailed(_)) => open.record.tests.failed == 0,
@@ -216,7 +249,7 @@ impl Journal {
             if is_news && !is_seen {
                 let mut failure = Failure::new(title, format!("{error:#}"), blame(error));
                 if failure.fault == Fault::Code {
-                    failure.suspect_machine(&failure.message.clone());
+                    failure.suspect_machine(&failure.message.clone(), false);
                 }
                 self.say(open, &format!("error: {error:#}"));
                 self.fail(open, Some(error.to_string()), failure);
@@ -248,9 +281,11 @@ impl Journal {
             Some(Interrupt::TimedOut(_)) => Verdict::TimedOut,
             Some(_) => Verdict::Cancelled,
             None if !record.failures.is_empty() => Verdict::Failed,
-            None if !record.not_run.is_empty() => Verdict::Partial,
+            None if open.skip_reason.is_some() => Verdict::NotRun,
+            None if !record.not_run.is_empty() || open.is_incremental => Verdict::Partial,
             None => Verdict::Passed,
         };
+        record.skipped = record.verdict == Verdict::NotRun;
         // A sick machine can make a step fail in any way, but it must not hide a test that really failed.
         let faults = |of_tests| {
             record
@@ -264,7 +299,18 @@ impl Journal {
         record.reason = match (&record.failures[..], interrupt) {
             (_, Some(interrupt)) => Some(interrupt.to_string()),
             ([first, ..], _) => Some(first.headline()),
-            _ => record.not_run.first().map(|_| format!("not run: {}", record.not_run.join(", "))),
+            _ if record.skipped => open.skip_reason,
+            _ => {
+                let mut reasons = Vec::new();
+                if !record.not_run.is_empty() {
+                    reasons.push(format!("not run: {}", record.not_run.join(", ")));
+                }
+                if open.is_incremental {
+                    reasons
+                        .push("its trees are kept between runs, so this is no clean build".into());
+                }
+                (!reasons.is_empty()).then(|| reasons.join("; "))
+            }
         };
         Some(record)
     }
@@ -281,7 +327,7 @@ impl Journal {
             let message = format!("cannot write {}: {error}", open.log.path.display());
             return Some(Failure::new("log", message, Fault::Machine));
         }
-        if !record.failures.is_empty() {
+        if !record.failures.is_empty() || open.skip_reason.is_some() {
             return None;
         }
         let narrowing = self.run.narrowing(&self.stage).filter(|_| !self.stage.no_tests);
@@ -295,6 +341,7 @@ impl Journal {
         let left_tests_out = !record.not_run.is_empty() && !asked_for_tests;
         let message = match record.tests.total {
             _ if record.tests.passed > 0 || self.stage.no_tests || left_tests_out => return None,
+            0 if asked_for_tests => "no test step of the stage runs the tests that were asked for",
             0 => "no test ran: call test(), or declare no_tests() on the stage",
             _ => "only skipped tests: none ran and passed",
         };

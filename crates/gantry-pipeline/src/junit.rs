@@ -17,8 +17,6 @@ pub(crate) struct Junit {
 impl Junit {
     pub(crate) fn create(out: &Path) -> Result<Self, Error> {
         let path = out.join("junit.xml");
-        // A CI host must not find an earlier run's report if this one is killed.
-        let _ = std::fs::remove_file(&path);
         Ok(Self { writer: Mutex::new(Some(Ok(JunitWriter::create(&path)?))), path })
     }
 

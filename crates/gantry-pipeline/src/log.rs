@@ -5,7 +5,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
-use memchr::{memmem, memrchr};
+use gantry_results::without_escapes;
+use memchr::{memchr, memmem, memrchr};
 
 use crate::Pipeline;
 
@@ -40,8 +41,13 @@ impl Secrets {
             let looks_secret = value.len() >= 8 && ENDINGS.iter().any(|end| name.ends_with(end));
             if looks_secret || declared.contains(&&*name) {
                 secrets.names.push(name.into_owned());
-                let lines = value.lines().map(str::trim).filter(|line| !line.is_empty());
-                secrets.values.extend(lines.map(str::to_owned));
+                let lines = value.lines().map(str::trim);
+                // The lone braces of a JSON key tell nothing, and stand in all sorts of output.
+                let is_whole = value.trim().lines().count() == 1;
+                let tells = |line: &&str| {
+                    is_whole && !line.is_empty() || line.contains(char::is_alphanumeric)
+                };
+                secrets.values.extend(lines.filter(tells).map(str::to_owned));
             }
         }
         // One secret may hold another.
@@ -54,11 +60,24 @@ impl Secrets {
             // A command's display has quoted it.
             text.replace(value, "***").replace(&value.replace('\'', r"'\''"), "***")
         };
-        self.values.iter().fold(text.to_owned(), hide_one)
+        let hidden = self.values.iter().fold(text.to_owned(), hide_one);
+        // A colour escape may split a secret, which is whole again wherever escapes are removed.
+        let plain = without_escapes(&hidden);
+        if self.values.iter().any(|value| plain.contains(value)) {
+            return self.values.iter().fold(plain.into_owned(), hide_one);
+        }
+        hidden
     }
 
     fn hide_bytes<'a>(&self, bytes: &'a [u8]) -> Cow<'a, [u8]> {
-        if self.values.iter().any(|value| memmem::find(bytes, value.as_bytes()).is_some()) {
+        let holds_secret = |bytes: &[u8]| {
+            self.values.iter().any(|value| memmem::find(bytes, value.as_bytes()).is_some())
+        };
+        let has_escape = !self.values.is_empty() && memchr(0x1b, bytes).is_some();
+        if holds_secret(bytes)
+            || has_escape
+                && holds_secret(without_escapes(&String::from_utf8_lossy(bytes)).as_bytes())
+        {
             Cow::Owned(self.hide(&String::from_utf8_lossy(bytes)).into_bytes())
         } else {
             Cow::Borrowed(bytes)

@@ -44,7 +44,7 @@ impl Place {
         let host = (Exec::new(self.host.clone()).in_dir(&run.source))
             .with_vars(withheld.map(|name| (name, Var::Unset)))
             .with_cancel(cancel.clone())
-            .on_event(move |event| events.event(event));
+            .witnessed_by(move |event| events.event(event));
         let mut cx = Context::new(&host, request, pipeline, stage);
         cx.journal = Some(Arc::clone(journal));
         cx.workspace = cx.workspace.on_report(move |tree, report| reports.report(tree, report));

@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 use std::{fmt, fs};
 
-use gantry_cmake::{CcacheStats, CompileUnit, Overrides};
+use gantry_cmake::{CcacheStats, CompileUnit, Overrides, exactly};
 use gantry_gpu::Gpu;
 use gantry_results::{Counts, FailedCase, Location, Status};
 use serde::{Deserialize, Serialize};
 
+use crate::error::AtPath;
 use crate::store::write_json;
 use crate::{Error, Origin};
 
@@ -22,7 +23,7 @@ pub const VERSION: u32 = 1;
 pub enum Verdict {
     /// Everything ran, and passed.
     Passed,
-    /// Nothing failed that counts, but something was left out.
+    /// Nothing failed that counts, but something was left out, or a build tree was kept.
     Partial,
     /// Something failed.
     Failed,
@@ -131,6 +132,8 @@ pub struct StageRecord {
     pub reason: Option<String>,
     /// Whether the run's verdict can do without it: it is advisory, or waits for a schedule.
     pub optional: bool,
+    /// Whether it was not run because its function, or that of an input, chose to skip it.
+    pub skipped: bool,
     /// When it started, in seconds since 1970.
     pub started: f64,
     /// How long it ran.
@@ -149,6 +152,8 @@ pub struct StageRecord {
     pub steps: Vec<Step>,
     /// Its tests, counted.
     pub tests: Counts,
+    /// The cases that frameworks such as GoogleTest ran inside its tests, counted.
+    pub inner_cases: Counts,
     /// Its tests, one by one. Their output is in `junit.xml`.
     pub cases: Vec<Case>,
     /// What went wrong, the first cause first. Only the first 200 are explained.
@@ -223,6 +228,9 @@ pub struct Case {
     /// Whether it passed only when tried again.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub flaky: bool,
+    /// The cases that a framework such as GoogleTest ran inside it, counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub inner_cases: Option<Counts>,
     /// Why it failed, was skipped or was excused.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub message: Option<String>,
@@ -253,7 +261,7 @@ pub struct Failure {
     pub target: Option<String>,
     /// The test that failed.
     pub test: Option<String>,
-    /// The GoogleTest or Catch2 cases that failed inside the test.
+    /// The cases that failed inside the test, such as GoogleTest's.
     pub cases: Vec<FailedCase>,
     /// The seed that the test shuffled its cases with.
     pub seed: Option<u64>,
@@ -305,6 +313,19 @@ impl Run {
         write_json(&self.out.join("run.json"), self)
     }
 
+    /// Removes what an earlier run left in `dir` as its verdict: its record and its reports.
+    ///
+    /// Call it before anything that could stop a new run, so that no old pass outlives that run.
+    pub fn withdraw(dir: &Path) -> Result<(), Error> {
+        for name in ["run.json", "junit.xml", "report.html"] {
+            let path = dir.join(name);
+            if path.is_file() {
+                fs::remove_file(&path).at(&path)?;
+            }
+        }
+        Ok(())
+    }
+
     /// Works out the totals, the verdict and the exit code from the stages, hooks and problems.
     pub fn conclude(&mut self) {
         self.tests = Counts::default();
@@ -316,12 +337,15 @@ impl Run {
         let counted = || required().chain(hooks);
         let failed = || counted().filter(|stage| stage.verdict.is_failure());
         let fault = failed().map(|stage| stage.fault.unwrap_or_default()).min();
-        let ran_any = self.stages.iter().any(|stage| stage.verdict != Verdict::NotRun);
+        let ran_any =
+            self.stages.iter().any(|stage| stage.verdict != Verdict::NotRun || stage.skipped);
         let is_complete = |stage: &StageRecord| match stage.verdict {
             Verdict::NotRun => stage.optional,
             verdict => verdict == Verdict::Passed,
         };
-        let is_narrowed = self.overrides.build_only || self.overrides.narrowing.is_some();
+        let overrides = &self.overrides;
+        let is_narrowed =
+            overrides.build_only || overrides.incremental || overrides.narrowing.is_some();
         let was_cancelled = self.verdict == Verdict::Cancelled
             || fault.is_none() && counted().any(|stage| stage.verdict == Verdict::Cancelled);
         (self.verdict, self.exit_code) = match fault {
@@ -341,6 +365,20 @@ impl Run {
 impl StageRecord {
     pub(crate) fn log_of(stage: &str) -> PathBuf {
         format!("logs/{stage}.log").into()
+    }
+
+    /// CTest's regular expression for these failed tests of `tree`, if one will find them again.
+    pub(crate) fn regex_for(&self, tree: &str, tests: &[&String]) -> Option<String> {
+        // CMake's regular expressions have a limit on their size.
+        const LONGEST: usize = 16_000;
+        // A narrowed run stops after the first step that has the test, where it may have passed.
+        let mut cases = self.cases.iter().filter(|case| case.suite == tree);
+        if cases.any(|case| case.status != Status::Failed && tests.contains(&&case.name)) {
+            return None;
+        }
+        // Where a secret was hidden in a name, any text may stand.
+        let regex = exactly(tests).replace(r"\*\*\*", ".*");
+        (regex.len() < LONGEST).then_some(regex)
     }
 
     pub(crate) fn not_run(name: &str, reason: impl Into<String>) -> Self {

@@ -28,6 +28,9 @@ impl Selection {
         request: &Request,
         observer: impl Fn(&str, Update<'_>) + Send + Sync + 'static,
     ) -> Result<Run, Error> {
+        if let Some(out) = &request.out {
+            Run::withdraw(out)?;
+        }
         self.check_request(request)?;
         let nodes = request.on_slurm.then(|| Nodes::query(request)).transpose()?;
         let machine =
@@ -39,6 +42,9 @@ impl Selection {
             }
         };
 
+        for stage in self.pipeline.stages() {
+            (stage.forget_output)();
+        }
         let id = new_id();
         let (out, _held) = match (&request.job_of, &request.out) {
             (Some(_), Some(out)) => (out.clone(), None),
@@ -73,11 +79,10 @@ impl Selection {
             run.verdict = Verdict::Cancelled;
         }
         run.problems.extend(shared.junit.finish().err().map(|error| error.to_string()));
-        write(&mut run);
-
         if self.is_official && !request.untrusted && self.pipeline.has_hooks() {
             run_hooks(&shared, &mut run);
         }
+        write(&mut run);
         if run
             .stages
             .iter()
@@ -195,6 +200,14 @@ fn write(run: &mut Run) {
 }
 
 fn run_hooks(shared: &Arc<Shared>, run: &mut Run) {
+    run.seconds = now() - run.started;
+    run.conclude();
+    // A hook can still fail the run, so a kill meanwhile must not leave a verdict.
+    let unfinished = Run { verdict: Verdict::Unfinished, exit_code: 3, ..run.clone() };
+    if let Err(error) = unfinished.write() {
+        run.problems.push(error.to_string());
+        run.conclude();
+    }
     let is_hurried = matches!(run.verdict, Verdict::Cancelled | Verdict::TimedOut);
     let time =
         shared.request.abort.child(Some(if is_hurried { HURRIED_HOOKS } else { UNHURRIED_HOOKS }));
@@ -224,5 +237,4 @@ fn run_hooks(shared: &Arc<Shared>, run: &mut Run) {
     }
     time.cancel("the hooks are over");
     run.problems.extend(shared.junit.append(&run.hooks).err().map(|error| error.to_string()));
-    write(run);
 }

@@ -69,7 +69,8 @@ impl Schedule<'_> {
             }
             let mut results =
                 group.iter().flat_map(|job| &job.stages).map(|it| &records[&it.traits.name]);
-            let stopper = results.find(|record| !record.verdict.is_success() && !record.optional);
+            let stopper = results
+                .find(|record| !record.verdict.is_success() && !record.optional && !record.skipped);
             blockage = blockage.or_else(|| stopper.map(why_not));
         }
         records
@@ -101,9 +102,10 @@ impl Schedule<'_> {
     ) -> Option<Vec<StageRecord>> {
         let mut inputs =
             job.stages.iter().flat_map(|it| &it.traits.inputs).filter_map(|it| records.get(it));
-        let lost_input = || inputs.find(|input| !input.verdict.is_success()).map(why_not);
-        let mut record = match blockage.cloned().or_else(lost_input) {
-            Some(reason) => StageRecord::not_run("", reason),
+        let lost_input = inputs.find(|input| !input.verdict.is_success());
+        let skipped = blockage.is_none() && lost_input.is_some_and(|input| input.skipped);
+        let mut record = match blockage.cloned().or(lost_input.map(why_not)) {
+            Some(reason) => StageRecord { skipped, ..StageRecord::not_run("", reason) },
             None => StageRecord::not_run(
                 "",
                 format!("{} before it started", self.cancel.check().err()?),

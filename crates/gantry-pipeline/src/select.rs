@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gantry_cmake::{Narrowing, exactly};
+use gantry_cmake::Narrowing;
+use gantry_exec::support::nearest;
 
-use crate::error::nearest;
 use crate::record::{Run, StageRecord};
 use crate::{Error, Pipeline, Request, Stage, Traits};
 
@@ -18,7 +18,7 @@ pub struct Selection {
     /// Whether the pipeline's hooks and queue apply.
     pub(crate) is_official: bool,
     /// For a rerun, the part of each stage that failed.
-    narrowings: BTreeMap<String, Narrowing>,
+    pub(crate) narrowings: BTreeMap<String, Narrowing>,
 }
 
 /// A selected stage and its place in the order.
@@ -63,8 +63,10 @@ impl Selection {
     /// Only what failed in `last`: those stages, each narrowed to its failed tests if it can be.
     pub fn failed_in(&self, last: &Run) -> Result<Self, Error> {
         let selected: BTreeSet<_> = self.stages().map(|stage| &stage.traits.name).collect();
-        let failed = (last.stages.iter())
-            .filter(|stage| stage.verdict.is_failure() && selected.contains(&stage.name));
+        // A stage that was cancelled may have had failed tests by then.
+        let has_failed =
+            |stage: &&StageRecord| stage.verdict.is_failure() || stage.tests.failed > 0;
+        let failed = last.stages.iter().filter(has_failed).filter(|it| selected.contains(&it.name));
         if failed.clone().next().is_none() {
             let message = format!("none of these stages failed in the last run, {}", last.id);
             return Err(Error::Input(message + "; leave out --rerun-failed to run them"));
@@ -168,14 +170,12 @@ fn resolve<'a>(
 
 /// The failed tests, if nothing else failed and one tree holds them all.
 fn failed_tests(stage: &StageRecord) -> Option<Narrowing> {
-    // CMake's regular expressions have a limit on their size.
-    const LONGEST: usize = 16_000;
     let tree = stage.failures.first()?.tree.clone()?;
     let names = (stage.failures.iter())
         .map(|failure| failure.test.as_ref().filter(|_| failure.tree.as_ref() == Some(&tree)));
     let names = names.collect::<Option<Vec<_>>>()?;
     let mut narrowing = Narrowing::default();
-    narrowing.tests = Some(exactly(&names)).filter(|regex| regex.len() < LONGEST);
+    narrowing.tests = Some(stage.regex_for(&tree, &names)?);
     narrowing.tree = tree;
     (names.len() as u64 == stage.tests.failed).then_some(narrowing)
 }

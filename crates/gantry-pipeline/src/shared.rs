@@ -13,6 +13,8 @@ use crate::junit::Junit;
 use crate::log::Secrets;
 use crate::owner::{self, Owner};
 use crate::record::{Run, StageRecord, VERSION, now};
+use crate::slurm::NARROWINGS;
+use crate::store::read_json;
 use crate::{Error, Machine, Pipeline, Request, Selection, Stage, Traits, Update};
 
 type Observer = Box<dyn Fn(&str, Update<'_>) + Send + Sync>;
@@ -46,8 +48,10 @@ impl Shared {
             observer("", Update::Notice(&format!("removed {container}, which a killed run left")));
         }
         let (pipeline, mut request) = (&selection.pipeline, request.clone());
+        let mut selection = selection.clone();
         if let Some(parent) = &request.job_of {
             request.origin = Run::read(parent)?.origin;
+            selection.narrowings = read_json(&out.join(NARROWINGS)).unwrap_or_default();
         }
         let history = History::of(pipeline, &request);
         if request.origin.number.is_none() {
@@ -64,7 +68,7 @@ impl Shared {
             .nth(1)
             .and_then(|_| Cores::shared(total, &scratch.path().join("jobserver")).ok());
         Ok(Self {
-            selection: selection.clone(),
+            selection,
             source: request.source_of(pipeline),
             out: request.job_of.clone().unwrap_or_else(|| out.to_owned()),
             cores: pool.unwrap_or_else(|| Cores::new(total)),
@@ -96,12 +100,11 @@ impl Shared {
         let unfinished = |stage: &Stage| {
             let (name, log) = (stage.traits.name.clone(), StageRecord::log_of(&stage.traits.name));
             if self.request.out.is_some() {
-                // An earlier run's logs and report must not pass for this one's.
+                // An earlier run's logs must not pass for this one's.
                 let _ = fs::remove_file(out.join(&log));
             }
             StageRecord { name, log: Some(log), ..StageRecord::default() }
         };
-        let _ = fs::remove_file(out.join("report.html"));
         let mut overrides = self.request.overrides.clone();
         overrides.defines.values_mut().for_each(|value| *value = self.secrets.hide(value));
         let problems = self.machine.inventory.problems.iter().map(ToString::to_string);
@@ -129,8 +132,9 @@ impl Shared {
     pub(crate) fn finish_stage(&self, mut record: StageRecord, stage: &Traits) -> StageRecord {
         record.optional |= stage.advisory;
         if self.request.job_of.is_none() {
+            let so_far = record.clone();
             for failure in &mut record.failures {
-                failure.repeat = self.repeat(stage, failure);
+                failure.repeat = self.repeat(stage, &so_far, failure);
             }
             record.changes = self.history.update(&record);
             self.junit.add_stage(&record);

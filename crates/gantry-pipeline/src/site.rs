@@ -6,11 +6,11 @@ use std::path::{Path, PathBuf};
 
 use gantry_cmake::Launchers;
 use gantry_container::EngineKind;
+use gantry_exec::support::nearest;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 use toml::de::{DeTable, ValueDeserializer};
 
-use crate::error::nearest;
 use crate::{Error, Pipeline};
 
 const VERSION: u32 = 1;
@@ -26,6 +26,9 @@ pub struct Site {
     pub folder: Option<PathBuf>,
     /// ccache's folder.
     pub ccache: Option<PathBuf>,
+    /// Whether ccache may answer with objects from a checkout at another path. That makes
+    /// `__FILE__` relative, which can change what a test does.
+    pub ccache_across_checkouts: bool,
     /// Where GPU leases are kept. All who share the GPUs must name the same folder.
     pub leases: Option<PathBuf>,
     /// Labels that this machine has beside those detected.

@@ -14,10 +14,13 @@ use crate::error::AtPath;
 use crate::record::{Failure, Fault, Run, StageRecord, Verdict};
 use crate::scheduler::{Ended, Workers};
 use crate::shared::Shared;
+use crate::store::write_json;
 use crate::{Error, Job, Label, Pipeline, Request, SlurmSite, Stage, Update};
 
 /// The folder of the jobs' state, in the run's scratch folder.
 pub(crate) const BATCH: &str = "batch";
+/// In a job's folder, the part of each of its stages that it is to run.
+pub(crate) const NARROWINGS: &str = "narrowings.json";
 const POLL: Duration = Duration::from_millis(200);
 /// Slurm's limit comes this long after Gantry's own, which leaves a better record.
 const MARGIN: Duration = Duration::from_secs(120);
@@ -182,12 +185,11 @@ impl OnSlurm {
 
     fn command(&self, job: &Job, out: &Path) -> Cmd {
         let (request, pipeline) = (&self.run.request, self.run.pipeline());
-        let narrowing = job.stages.iter().find_map(|stage| self.run.narrowing(&stage.traits));
         let overrides = &request.overrides;
         Cmd::new(&self.xtask)
             .arg("ci")
             .args(job.stages.iter().map(|stage| format!("{}/{}", pipeline.name, stage.traits.name)))
-            .args(request.flags(narrowing))
+            .args(request.flags(overrides.narrowing.as_ref()))
             .args([
                 format!("--jobs={}", cores(request, &job.stages)),
                 format!("--retries={}", overrides.retries),
@@ -300,6 +302,12 @@ impl Workers for OnSlurm {
             log: None,
             unfinished_line: Vec::new(),
         };
+        let mut narrowings = BTreeMap::new();
+        for traits in job.stages.iter().map(|stage| &stage.traits) {
+            narrowings.extend(self.run.narrowing(traits).map(|it| (&traits.name, it)));
+        }
+        // A job that finds no such file runs its stages whole, which hides nothing.
+        let _ = write_json(&out.join(NARROWINGS), &narrowings);
         let job = Submitted {
             index,
             stages: job.stages.iter().map(watch).collect(),

@@ -65,6 +65,8 @@ impl Traits {
 pub struct Stage<T = ()> {
     pub(crate) traits: Traits,
     pub(crate) body: Body,
+    /// Empties the output, which a dry run or an earlier run may have filled.
+    pub(crate) forget_output: Arc<dyn Fn() + Send + Sync>,
     output: Output<T>,
 }
 
@@ -81,7 +83,9 @@ impl<T: Send + 'static> Stage<T> {
             slot.set(None);
             function(cx).map(|value| slot.set(Some(value)))
         });
-        Self { traits, body, output }
+        let slot = output.clone();
+        let forget_output = Arc::new(move || slot.set(None));
+        Self { traits, body, forget_output, output }
     }
 
     /// A stage whose function also gets what earlier stages returned. Naming it runs those too.
@@ -107,7 +111,7 @@ impl<T: Send + 'static> Stage<T> {
     /// Forgets the output's type, so that stages with different outputs can share a wave.
     pub fn untyped(self) -> Stage {
         let output = Output::new(&self.traits.name);
-        Stage { traits: self.traits, body: self.body, output }
+        Stage { traits: self.traits, body: self.body, forget_output: self.forget_output, output }
     }
 
     /// What is known without calling the function.

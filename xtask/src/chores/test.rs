@@ -26,7 +26,7 @@ pub struct Test {
 }
 
 /// Each service, and a shell command that succeeds where it is usable.
-const SERVICES: [(&str, &str); 13] = [
+const SERVICES: [(&str, &str); 16] = [
     ("shared", "test -d ../shared/reports"),
     ("cmake_3_24", "cmake --help-variable CMAKE_COMPILE_WARNING_AS_ERROR"),
     ("docker", "docker image inspect gantry-test-gcc"),
@@ -39,6 +39,9 @@ const SERVICES: [(&str, &str); 13] = [
     ("ccache", "command -v ccache"),
     ("clang", "command -v clang++-15 && command -v clang-tidy-15"),
     ("gtest", "test -d /usr/include/gtest && test -d /usr/include/catch2"),
+    ("frameworks", "cd /usr/include && test -d doctest -a -d boost/test -a -d benchmark"),
+    ("gfortran", "command -v gfortran"),
+    ("mpi", "command -v mpicxx && command -v ompi_info"),
     ("actionlint", "command -v actionlint"),
 ];
 

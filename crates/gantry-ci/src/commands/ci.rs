@@ -16,6 +16,7 @@ const EXAMPLES: &str = "\
 Examples:
   ci --provision                               what can run here, installing CMake if need be
   ci STAGE --source ../project                 one stage on another checkout
+  ci STAGE --incremental                       the edit loop: keep the build trees
   ci STAGE --build-only --gpu-arch gfx90a      compile with no GPU
   ci STAGE --target solver_test --tests '^cg'  one target and its tests
   ci PIPELINE --on slurm                       each stage as a job";
@@ -84,7 +85,10 @@ struct Work {
     /// Set a CMake variable in every tree, over the stage's value
     #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
     defines: Vec<(String, String)>,
-    /// Start every tree empty, and rebuild images
+    /// Keep the build trees between runs; the verdict is then at best `partial`
+    #[arg(long)]
+    incremental: bool,
+    /// Rebuild images, and start every tree empty even in an incremental or narrowed run
     #[arg(long)]
     clean: bool,
     /// Compile jobs for all stages together [default: what cores and memory allow]
@@ -116,6 +120,7 @@ impl Work {
             narrowing.tree = self.tree.unwrap_or_else(|| "main".to_owned());
             (narrowing.targets, narrowing.tests) = (self.targets, self.tests);
         }
+        overrides.incremental = self.incremental;
         overrides.defines = self.defines.into_iter().collect();
         (overrides.clean, overrides.retries, overrides.seed) =
             (self.clean, self.retries, self.seed);

@@ -51,10 +51,14 @@ type Unread<'a> = Vec<(&'a Path, String)>;
 /// The records, the earliest first, and the folders that have none.
 fn read<'a>(dirs: &'a [PathBuf], out: &Path) -> Result<(Vec<Run>, Unread<'a>)> {
     let (mut parts, mut unread) = (Vec::<Run>::new(), Vec::new());
-    let out = out.canonicalize().ok();
+    if let Ok(out) = out.canonicalize() {
+        for dir in dirs {
+            let is_out = dir.canonicalize().is_ok_and(|dir| dir == out);
+            ensure!(!is_out, "--out would overwrite {}: name another folder", dir.display());
+        }
+        Run::withdraw(&out)?;
+    }
     for dir in dirs {
-        let is_out = out.is_some() && dir.canonicalize().ok() == out;
-        ensure!(!is_out, "--out would overwrite {}: name another folder", dir.display());
         match Run::read(dir) {
             Ok(part) if parts.iter().any(|it| it.id == part.id && it.host == part.host) => {}
             Ok(part) => parts.push(part),
@@ -100,6 +104,7 @@ impl Merged {
         self.run.problems.extend(problems);
         self.run.overrides.defines.extend(part.overrides.defines);
         self.run.overrides.cxx = self.run.overrides.cxx.take().or(part.overrides.cxx);
+        self.run.overrides.incremental |= part.overrides.incremental;
         if part.verdict == Verdict::Unfinished {
             self.run.problems.push(format!("the job in {job} never finished"));
         } else {

@@ -121,7 +121,11 @@ fn remarks(screen: Screen, stage: &StageRecord) {
     match (stage.verdict, &stage.reason) {
         (Verdict::NotRun, Some(reason)) => say(Tone::Faint, format!("not run: {reason}")),
         (Verdict::Cancelled, Some(reason)) => say(Tone::Doubtful, reason.clone()),
+        (Verdict::Partial, Some(reason)) => say(Tone::Doubtful, reason.clone()),
         _ => list(Tone::Doubtful, "not run", &stage.not_run),
+    }
+    if stage.inner_cases.total > 0 {
+        say(Tone::Faint, format!("cases inside the tests: {}", stage.inner_cases));
     }
     if let Some(stats) = &stage.ccache {
         say(Tone::Faint, format!("ccache: {stats}"));

@@ -20,7 +20,7 @@ use self::files::{Entry, Kind};
 use self::macros::{Macros, Problem};
 use self::room::{Room, size_of_fields};
 use self::route::Route;
-use crate::Error;
+use crate::error::Error;
 
 /// A project's CMake presets.
 ///

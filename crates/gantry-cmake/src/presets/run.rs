@@ -1,13 +1,15 @@
 //! Presets applied to a tree.
 
-use gantry_exec::{Event, Exec, Var};
+use gantry_exec::Var;
 use gantry_toolchain::Want;
 
 use super::Presets;
 use super::route::{Route, Step};
 use super::schema::{Configure, Environment, Test};
-use crate::tree::untyped;
-use crate::{Built, Configured, Error, Generator, Report, Tests, Tree};
+use crate::ctest::Tests;
+use crate::error::Error;
+use crate::steps::Built;
+use crate::tree::{Generator, Report, Tree};
 
 /// What only a multi-config generator accepts.
 const MULTI_CONFIG: [&str; 4] = [
@@ -63,13 +65,13 @@ impl Tree {
 
     fn with_preset(mut self, preset: &Configure, configuration: Option<&str>) -> Self {
         if let Some(configuration) = configuration {
-            self = self.define_unless_set("CMAKE_BUILD_TYPE", configuration);
+            self.variables.set_default("CMAKE_BUILD_TYPE", configuration);
         }
         if let Some(file) = &preset.toolchain_file {
             // Conan's is relative to the preset's own build folder, which CMake tries first.
             let in_build = self.source.join(&preset.binary_dir).join(file);
             let file = if in_build.exists() { in_build } else { self.source.join(file) };
-            self = self.define_unless_set("CMAKE_TOOLCHAIN_FILE:FILEPATH", &file.to_string_lossy());
+            self.variables.set_default("CMAKE_TOOLCHAIN_FILE:FILEPATH", file);
         }
         for (name, kind, value) in preset.variables() {
             match (name, kind) {
@@ -77,8 +79,8 @@ impl Tree {
                 _ if configuration.is_some() && MULTI_CONFIG.contains(&name) => {}
                 ("CMAKE_CXX_COMPILER", _) => self.cxx = self.cxx.or(Some(Want::named(value))),
                 ("CMAKE_CUDA_COMPILER", _) => self.cuda = self.cuda.or(Some(Want::named(value))),
-                (_, Some(kind)) => self = self.define_unless_set(&format!("{name}:{kind}"), value),
-                (_, None) => self = self.define_unless_set(name, value),
+                (_, Some(kind)) => self.variables.set_default(&format!("{name}:{kind}"), value),
+                (_, None) => self.variables.set_default(name, value),
             }
         }
         self.generator = self.generator.or(match preset.generator.as_deref() {
@@ -87,77 +89,86 @@ impl Tree {
             _ => None,
         });
         self.flags.extend(preset.flags());
-        let set = preset.environment.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)));
-        set.fold(self, |tree, (name, value)| tree.env(name, value))
-    }
-
-    fn define_unless_set(self, name: &str, value: &str) -> Self {
-        let is_set = self.defines.keys().any(|known| untyped(known) == untyped(name));
-        if is_set { self } else { self.define(name, value) }
+        for (name, value) in &preset.environment {
+            if let Some(value) = value {
+                self.env.entry(name.clone()).or_insert_with(|| value.into());
+            }
+        }
+        self
     }
 
     /// Runs those of the route's steps that are in `configuration`, in one tree.
     fn run_steps(self, route: &Route, configuration: Option<&str>) -> Result<(), Error> {
-        let outside = self.workspace.exec.clone();
-        let mut tree = self.with_preset(&route.configure, configuration).configure()?;
+        let mut tree = self.clone().with_preset(&route.configure, configuration).configure()?;
         let configured = tree.exec.clone();
-        let enter = |tree: &mut Configured, step: &Environment| {
-            tree.exec = configured.with_vars(changes(&route.configure.environment, step, &outside));
+        let exec_for = |step: &Environment| {
+            configured.with_vars(self.changes(&route.configure.environment, step))
         };
-        let mut targets = Vec::new();
-        for (_, step) in route.configured_steps().filter(|(its, _)| *its == configuration) {
+        for (steps_configuration, step) in route.configured_steps() {
+            if steps_configuration != configuration {
+                continue;
+            }
             match step {
                 Step::Build(build) => {
-                    // A tree keeps only what its latest build asked for, so each asks for all so far.
-                    let own = Vec::from(build.targets.clone());
-                    targets.extend(if own.is_empty() { vec!["all".to_owned()] } else { own });
                     if !build.native_tool_options.is_empty() {
                         let options = build.native_tool_options.join(" ");
-                        let warning =
-                            format!("the preset's nativeToolOptions are not used: {options}");
-                        tree.exec.emit(Event::Warning(&warning));
+                        self.warn(&format!(
+                            "the preset's nativeToolOptions are not used: {options}"
+                        ));
                     }
-                    enter(&mut tree, &build.environment);
-                    Built(tree) =
-                        tree.build_targets(targets.iter().filter(|_| targets != ["all"]))?;
+                    tree.exec = exec_for(&build.environment);
+                    tree = tree.build_targets(Vec::from(build.targets.clone()))?.0;
                 }
                 Step::Test(test) => {
                     let tests = tree.tree.reported(tests(&tree.tree, test, configuration))?;
-                    enter(&mut tree, &test.environment);
+                    tree.exec = exec_for(&test.environment);
                     let built = Built(tree);
                     built.test_with(&tests)?;
-                    Built(tree) = built;
+                    tree = built.0;
                 }
                 Step::Package(name) => tree.tree.report(Report::NotRun(&format!("package {name}"))),
             }
         }
         Ok(())
     }
-}
 
-/// What turns the configure preset's variables into a later step's.
-fn changes(configure: &Environment, step: &Environment, outside: &Exec) -> Vec<(String, Var)> {
-    let value = |of: &Environment, name: &str| of.get(name).cloned().flatten();
-    let names = configure.keys().chain(step.keys());
-    (names.filter(|name| value(configure, name) != value(step, name)))
-        .map(|name| {
-            let wanted = value(step, name).or_else(|| outside.var(name));
-            (name.clone(), wanted.map_or(Var::Unset, |it| Var::Set(it.into())))
-        })
-        .collect()
+    /// What turns the configure preset's variables into a later step's.
+    fn changes(&self, configure: &Environment, step: &Environment) -> Vec<(String, Var)> {
+        let value_in = |environment: &Environment, name| environment.get(name).cloned().flatten();
+        let mut changes = Vec::new();
+        for name in configure.keys().chain(step.keys()) {
+            let is_outranked =
+                self.env.contains_key(name) || self.workspace.site_env.contains_key(name);
+            let value = value_in(step, name);
+            if is_outranked || value == value_in(configure, name) {
+                continue;
+            }
+            let var = match value.or_else(|| self.workspace.exec.var(name)) {
+                Some(value) => Var::Set(value.into()),
+                None => Var::Unset,
+            };
+            changes.push((name.clone(), var));
+        }
+        changes
+    }
 }
 
 fn tests(tree: &Tree, preset: &Test, configuration: Option<&str>) -> Result<Tests, Error> {
-    let configuration = configuration.or(preset.configuration.as_deref());
-    let tests = Tests::new().args(configuration.into_iter().flat_map(|it| ["-C", it]));
-    let (tests, passthrough) = (tests.args(preset.flags()), preset.passthrough());
-    let overrides = &tree.workspace.overrides;
-    if passthrough.is_empty() {
-        Ok(tests)
-    } else if overrides.retries > 0 || tree.narrowing().is_some_and(|it| it.tests.is_some()) {
-        let why = "a preset with testPassthroughArguments runs all its tests, once";
-        Err(Error::Refused(format!("{why}: leave out --tests, --retries and --rerun-failed")))
-    } else {
-        Ok(tests.args(["--"]).args(passthrough))
+    let mut tests = Tests::new();
+    if let Some(configuration) = configuration.or(preset.configuration.as_deref()) {
+        tests = tests.args(["-C", configuration]);
     }
+    tests = tests.args(preset.flags());
+    let passthrough = preset.passthrough();
+    if passthrough.is_empty() {
+        return Ok(tests);
+    }
+    let has_filter = tree.narrowing().is_some_and(|narrowing| narrowing.tests.is_some());
+    if tree.workspace.overrides.retries > 0 || has_filter {
+        let why = "a preset with testPassthroughArguments runs all its tests, once";
+        return Err(Error::Refused(format!(
+            "{why}: leave out --tests, --retries and --rerun-failed"
+        )));
+    }
+    Ok(tests.args(["--"]).args(passthrough))
 }

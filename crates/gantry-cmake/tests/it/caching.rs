@@ -1,7 +1,10 @@
-use std::path::Path;
+//! The compile cache cannot change a verdict.
 
-use gantry_cmake::{Ccache, Workspace};
-use gantry_exec::{Exec, cmd};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use gantry_cmake::{Ccache, Error, Workspace};
+use gantry_exec::{Event, Exec, cmd};
 
 use crate::project::Project;
 
@@ -28,6 +31,7 @@ fn build(
         .unwrap();
     let mut workspace = project.workspace("source/.gantry");
     workspace.exec = workspace.exec.with_env([("CCACHE_DIR", shared.join("cache"))]);
+    workspace.ccache_across_checkouts = true;
     change(&mut workspace);
     let tree = workspace.tree("main").cxx(compiler).cxx_flags(["-g"]).ccache(Ccache::Required);
     let built = tree.configure().unwrap().build().unwrap();
@@ -43,7 +47,7 @@ fn build(
 
 #[test]
 #[ignore = "needs ccache"]
-fn another_checkout_hits_unless_the_real_compiler_or_the_gpu_differs_needs_ccache() {
+fn a_site_can_let_another_checkout_hit_unless_the_real_compiler_or_the_gpu_differs_needs_ccache() {
     let shared = tempfile::tempdir().unwrap();
     let wrapper = r#"[ "$1" != --version ] || { echo "g++ (GCC) ${BEHIND:-12}.1.0"; exit; }"#;
     let check = |change: fn(&mut Workspace), expected: &str| {
@@ -65,4 +69,141 @@ fn calls_that_cannot_be_cached_are_reported_needs_ccache() {
         notes.contains("0 hits, 0 misses, 1 not cacheable (unsupported compiler option)"),
         "{notes}"
     );
+}
+
+/// A project with one program, which is also its test.
+fn program(source: &str) -> Project {
+    let project = Project::new("C", "add_executable(t t.c)\nadd_test(NAME t COMMAND t)");
+    project.write("t.c", source);
+    project
+}
+
+fn run(workspace: &Workspace) -> Result<(), Error> {
+    workspace.tree("main").configure()?.build()?.test()
+}
+
+/// A workspace whose commands have this variable, and the project's `../bin` first on PATH.
+fn workspace_with(project: &Project, name: &str, value: &str) -> Workspace {
+    let mut workspace = project.workspace("work");
+    let path = format!("{}:{}", project.path("../bin").display(), std::env::var("PATH").unwrap());
+    workspace.exec = workspace.exec.with_env([("PATH", path.as_str()), (name, value)]);
+    workspace
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn each_checkout_gets_its_own_file_macro_needs_ccache() {
+    let cache = tempfile::tempdir().unwrap();
+    for _ in 0..2 {
+        let project = program("#include <stdio.h>\nint main() { return !fopen(__FILE__, \"r\"); }");
+        run(&workspace_with(&project, "CCACHE_DIR", cache.path().to_str().unwrap())).unwrap();
+    }
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_warning_quotes_the_line_as_it_is_now_needs_ccache() {
+    let project = program("");
+    for comment in ["first", "second", "second"] {
+        project.write("t.c", &format!("int main() {{ int unused; }} // {comment}\n"));
+        let printed = Arc::new(Mutex::new(Vec::new()));
+        let heard = Arc::clone(&printed);
+        let mut workspace = workspace_with(&project, "CFLAGS", "-Wall");
+        workspace.exec = workspace.exec.witnessed_by(move |event| {
+            if let Event::Output(bytes) = event {
+                heard.lock().unwrap().extend_from_slice(bytes);
+            }
+        });
+        run(&workspace).unwrap();
+        assert!(String::from_utf8_lossy(&printed.lock().unwrap()).contains(comment));
+    }
+    assert!(project.notes().ends_with("1 hits, 0 misses\n"));
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn another_assembler_is_another_compiler_needs_ccache() {
+    let project = program("int main() {}");
+    let workspace = workspace_with(&project, "UNUSED", "");
+    run(&workspace).unwrap();
+    let real = Exec::host().which("as").unwrap();
+    project.write_script("../bin/as", &format!("exec {} \"$@\"", real.display()));
+    run(&workspace).unwrap();
+    assert!(project.notes().ends_with("1 not cacheable (compiler runs a script)\n"));
+
+    // It is the same program with one more byte at its end.
+    let copy = r#"rm "$1" && cp "$0" "$1" && echo >> "$1""#;
+    workspace.exec.run(cmd!("sh", "-c", copy, real, project.path("../bin/as"))).unwrap();
+    run(&workspace).unwrap();
+    assert!(project.notes().ends_with("0 hits, 1 misses\n"));
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_file_that_only_the_assembler_reads_is_never_cached_needs_ccache() {
+    let project = program("");
+    let included = project.path("value.s").display().to_string();
+    let source = r#"asm(".include \"FILE\""); extern int value; int main() { return value; }"#;
+    project.write("t.c", &source.replace("FILE", &included));
+    let workspace = project.workspace("work");
+    project.write("value.s", ".data\nvalue: .long 0\n.text\n");
+    run(&workspace).unwrap();
+    project.write("value.s", ".data\nvalue: .long 1\n.text\n");
+    assert!(matches!(run(&workspace), Err(Error::TestsFailed(_))));
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_file_saved_while_it_compiles_leaves_nothing_wrong_in_the_cache_needs_ccache() {
+    let broken = "int main() { return 1; }";
+    let project = program(broken);
+    project.write("../saved.c", "int main() {}");
+    let editor = r#"top=${0%/*}/..
+        case "$*" in *-E*|*'###'*) ;; */t.c) mv "$top/saved.c" "$top/source/t.c" 2>/dev/null ;; esac
+        exec gcc "$@""#;
+    project.write_script("../bin/slow-cc", editor);
+    let workspace = workspace_with(&project, "CC", "slow-cc");
+    run(&workspace).unwrap();
+    project.write("t.c", broken);
+    assert!(matches!(run(&workspace), Err(Error::TestsFailed(_))));
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_projects_own_ccache_is_made_safe_whatever_the_user_has_set_needs_ccache() {
+    let commands = "set(CMAKE_C_COMPILER_LAUNCHER ccache)\ninclude_directories(first second)
+        add_executable(t t.c)\nadd_test(NAME t COMMAND t)";
+    let project = Project::new("C", commands);
+    project.write("t.c", "#include <value.h>\nint main() { return VALUE; }");
+    project.write("first/other.h", "");
+    project.write("second/value.h", "#define VALUE 0");
+    let mut workspace = workspace_with(&project, "CCACHE_DIRECT", "true");
+    let sloppy = [("CCACHE_SLOPPINESS", "include_file_mtime,include_file_ctime")];
+    workspace.exec = workspace.exec.with_env(sloppy);
+    let run = || workspace.tree("main").ccache(Ccache::Off).configure()?.build()?.test();
+    run().unwrap();
+    project.write("first/value.h", "#define VALUE 1");
+    assert!(matches!(run(), Err(Error::TestsFailed(_))));
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_users_own_launcher_is_kept_needs_ccache() {
+    let project = program("int main() {}");
+    project.write_script("../bin/own-cache", r#"touch "$0.ran"; exec "$@""#);
+    run(&workspace_with(&project, "CMAKE_C_COMPILER_LAUNCHER", "own-cache")).unwrap();
+    assert!(project.path("../bin/own-cache.ran").exists());
+    assert!(!project.notes().contains("ccache"));
+}
+
+#[test]
+fn a_ccache_without_namespaces_is_refused_where_one_is_required() {
+    let project = Project::new("NONE", "");
+    project.write_script("../bin/ccache", "echo ccache version 4.4.2");
+    let mut workspace = project.workspace("work");
+    let link = r#"for tool in cmake make env c++; do ln -s "$(command -v $tool)" "$0"; done"#;
+    workspace.exec.run(cmd!("sh", "-c", link, project.path("../bin"))).unwrap();
+    workspace.exec = workspace.exec.with_env([("PATH", project.path("../bin"))]);
+    let refusal = workspace.tree("main").ccache(Ccache::Required).configure().unwrap_err();
+    assert!(refusal.to_string().contains("ccache >=4.5"), "{refusal}");
 }

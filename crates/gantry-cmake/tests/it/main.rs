@@ -2,6 +2,8 @@
 
 mod budget;
 mod caching;
+mod clean_builds;
 mod preset_limits;
 mod project;
 mod reuse;
+mod variables;

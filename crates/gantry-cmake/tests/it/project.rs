@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use gantry_cmake::{Exec, Workspace};
-use gantry_exec::Event;
+use gantry_exec::{Event, cmd};
 use tempfile::TempDir;
 
 /// A checkout whose path has a space in it, and the notes of the work done on it.
@@ -32,11 +32,19 @@ impl Project {
         fs::write(self.path(file), text).unwrap();
     }
 
+    /// Writes a program. A child does it, since a file that another thread's fork still holds open
+    /// cannot be run.
+    pub(crate) fn write_script(&self, file: &str, text: &str) {
+        let script = r#"mkdir -p "${0%/*}" && cat > "$0" && chmod +x "$0""#;
+        let write = cmd!("sh", "-c", script, self.path(file));
+        Exec::host().run(write.stdin(format!("#!/bin/sh\n{text}\n"))).unwrap();
+    }
+
     pub(crate) fn workspace(&self, folder: &str) -> Workspace {
         let notes = Arc::clone(&self.notes);
         let exec = Exec::host().with_env([("CCACHE_DIR", self.dir.path().join("ccache"))]);
         let exec = exec.on_event(move |event| {
-            if let Event::Note(note) = event {
+            if let Event::Note(note) | Event::Warning(note) = event {
                 *notes.lock().unwrap() += &format!("{note}\n");
             }
         });

@@ -40,9 +40,9 @@ enum Name {
     Recompile,
     /// Cold stage
     Cold,
-    /// One source file changed
+    /// One file changed, with a fresh tree and with a kept one
     Edit,
-    /// Fresh checkout elsewhere, warm ccache
+    /// Another checkout, with `ccache-across-checkouts`
     Checkout,
     /// Nothing changed
     Unchanged,
@@ -52,6 +52,8 @@ enum Name {
     Commands,
     /// Build output, prefixed and logged
     Output,
+    /// Test output, read for cases and findings
+    TestOutput,
     /// Test.xml to JUnit
     Junit,
     /// Simulator logs
@@ -63,13 +65,14 @@ enum Name {
 type Measure = fn(&Rig) -> Result<()>;
 
 /// Rows that share runs are measured together. The first leaves the xtask that later ones use.
-const GROUPS: [(&[Name], Measure); 9] = [
+const GROUPS: [(&[Name], Measure); 10] = [
     (&[Name::Compile, Name::Recompile], compile::cold_and_edited),
     (&[Name::Cold, Name::Edit, Name::Checkout], builds::against_the_shell),
     (&[Name::Unchanged], builds::unchanged),
     (&[Name::Uneven], builds::uneven),
     (&[Name::Commands], commands::trivial),
     (&[Name::Output], streams::output),
+    (&[Name::TestOutput], streams::test_output),
     (&[Name::Junit], streams::junit),
     (&[Name::Simulator], streams::simulator),
     (&[Name::Tenfold], commands::tenfold),

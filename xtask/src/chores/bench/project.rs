@@ -81,6 +81,30 @@ pub fn write_unit(sh: &Shell, dir: &Path, unit: usize, seed: usize) -> Result<()
     Ok(sh.write_file(dir.join(format!("unit{unit}.cpp")), code)?)
 }
 
+/// Writes a project whose `tests` each print about `bytes` in GoogleTest's words, and returns how
+/// many cases they pass in all.
+pub fn write_noisy_tests(sh: &Shell, dir: &Path, tests: usize, bytes: usize) -> Result<usize> {
+    let chatter = "step 12345: residual 1.234e-05, energy 4.5678, 16384 cells on each of 8 ranks\n";
+    let chatter = chatter.repeat(100);
+    let cases = bytes.div_ceil(chatter.len());
+    let mut output = format!("[==========] Running {cases} tests from 1 test suite.\n");
+    for case in 0..cases {
+        output += &format!("[ RUN      ] Heat.Case{case}\n{chatter}");
+        output += &format!("[       OK ] Heat.Case{case} (1 ms)\n");
+    }
+    output += &format!("[==========] {cases} tests from 1 test suite ran. ({cases} ms total)\n");
+    output += &format!("[  PASSED  ] {cases} tests.\n");
+    sh.write_file(dir.join("output.log"), output)?;
+
+    let mut lists = LISTS.replace(" CXX)", " NONE)");
+    for test in 0..tests {
+        lists +=
+            &format!("add_test(NAME test{test} COMMAND cat ${{CMAKE_SOURCE_DIR}}/output.log)\n");
+    }
+    sh.write_file(dir.join("CMakeLists.txt"), lists)?;
+    Ok(cases * tests)
+}
+
 /// Writes a project with nothing to compile and that many tests.
 pub fn write_only_tests(sh: &Shell, dir: &Path, tests: usize) -> Result<()> {
     let add = |test| format!("add_test(NAME test{test} COMMAND echo passed)\n");

@@ -117,7 +117,7 @@ impl Rig {
     /// `script` behind the Jenkinsfile's prefix line. It ends when awk has written everything.
     pub fn jenkins(&self, script: &str) -> Cmd<'_> {
         let script = format!("{PREFIX_LINE}; {script} && exec >&- 2>&- && wait $awk");
-        cmd!(self.sh, "bash -c {script}").env("STAGE_NAME", "cat").env("CCACHE_DISABLE", "1")
+        cmd!(self.sh, "bash -c {script}").env("STAGE_NAME", "cat")
     }
 
     /// The file with all that the last command printed. A CI agent, too, sends it to a file.
@@ -184,8 +184,13 @@ pub fn ci<'a>(pipeline: &'a str, source: &'a Path) -> [&'a OsStr; 4] {
 
 /// The record of the last run on `source`, in which that many stages and tests must have passed.
 pub fn passed(source: &Path, stages: usize, tests: usize) -> Result<Run> {
+    ended_as(Verdict::Passed, source, stages, tests)
+}
+
+/// The same, for stages that must have had `verdict`.
+pub fn ended_as(verdict: Verdict, source: &Path, stages: usize, tests: usize) -> Result<Run> {
     let run = Request::new(source).store().last_run(|_| true).context("there is no record")?;
-    let green = run.stages.iter().filter(|stage| stage.verdict == Verdict::Passed);
+    let green = run.stages.iter().filter(|stage| stage.verdict == verdict);
     let seen = (green.clone().count(), green.map(|stage| stage.tests.passed as usize).sum());
     ensure!(seen == (stages, tests), "{seen:?} stages and tests passed, not ({stages}, {tests})");
     Ok(run)

@@ -5,12 +5,13 @@ use std::path::Path;
 use gantry_ci::anyhow::{Context as _, Result, ensure};
 use xshell::cmd;
 
-use super::Name;
 use super::compile::prepare_xtask;
 use super::generate::{self, MB};
 use super::rig::{Rig, ci, interleave, passed};
 use super::table::{Goal, Row};
+use super::{Name, project};
 
+const NOISY_TESTS: usize = 100;
 const SIMULATIONS: usize = 20;
 
 fn expect_count(rig: &Rig, file: &Path, pattern: &str, expected: usize) -> Result<()> {
@@ -53,6 +54,53 @@ pub fn output(rig: &Rig) -> Result<()> {
     let (work, peer) = ("1 GB of build output, prefixed and logged", "the `mawk` line");
     rig.print(Name::Output, Row::new(work, peer, Goal::Times(1.0), &pairs).memory(peak, 32.0));
     Ok(())
+}
+
+/// Gantry logs every line as it comes, so it is held against CTest both with and without that.
+pub fn test_output(rig: &Rig) -> Result<()> {
+    prepare_xtask(rig)?;
+    let dir = &rig.sh.create_dir(rig.work.join("noisy"))?;
+    let bytes = rig.scaled(1000 * MB / NOISY_TESTS);
+    let cases = project::write_noisy_tests(&rig.sh, dir, NOISY_TESTS, bytes)?;
+    rig.commit(dir)?;
+    let tree = &rig.work.join("plain");
+    rig.wall(dir, cmd!(rig.sh, "cmake -S . -B {tree}"))?;
+
+    let status = rig.work.join("status");
+    let peers =
+        [("`ctest --verbose`", Some("--verbose")), ("`ctest`, which shows none of it", None)];
+    for (peer, flag) in peers {
+        let mut peak = 0.0;
+        let ours = || {
+            let command = rig.cargo_xtask().args(ci("project", dir)).env("BENCH_STATUS", &status);
+            let wall = rig.wall(&rig.xtask, command)?;
+            peak = peak_in(&rig.sh.read_file(&status)?)?.max(peak);
+            let counted = passed(dir, 1, NOISY_TESTS)?.stages[0].inner_cases.passed;
+            ensure!(counted == cases as u64, "{counted} cases were counted, not {cases}");
+            rig.sh.remove_path(dir.join(".gantry"))?;
+            Ok(wall)
+        };
+        let ctest = || {
+            let wall = rig.wall(tree, cmd!(rig.sh, "ctest {flag...}"))?;
+            expect_count(rig, &rig.console(), "100% tests passed", 1)?;
+            rig.sh.remove_path(tree.join("Testing"))?;
+            Ok(wall)
+        };
+        let pairs = interleave(rig.rounds, ours, ctest)?;
+        let work = "1 GB of test output, read for cases and findings";
+        rig.print(
+            Name::TestOutput,
+            Row::new(work, peer, Goal::Times(1.2), &pairs).memory(peak, 64.0),
+        );
+    }
+    Ok(())
+}
+
+/// The peak memory in MB, from a process's `status` file.
+fn peak_in(status: &str) -> Result<f64> {
+    let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
+    let kib: f64 = line.context("there is no peak")?.trim_end_matches("kB").trim().parse()?;
+    Ok(kib * 1024.0 / 1e6)
 }
 
 pub fn junit(rig: &Rig) -> Result<()> {

@@ -22,12 +22,17 @@ fn echo(name: &str, count: usize) -> Stage {
 fn main() -> ExitCode {
     let stages = std::env::var("BENCH_STAGES").map_or(1, |count| count.parse().unwrap_or(1));
     let output = Stage::new("cat", |cx| Ok(cx.run(cmd!("cat", "build.log"))?)).no_tests();
-    Xtask::new([
+    let code = Xtask::new([
         Pipeline::new("project").wave([cmake("build", ".")]),
         Pipeline::new("uneven").wave(["a", "b", "c", "d"].map(|part| cmake(part, part))),
         Pipeline::new("commands").wave([echo("twenty", 20)]),
         Pipeline::new("stages").wave((0..stages).map(|index| echo(&format!("s{index}"), 1))),
         Pipeline::new("output").wave([output]),
     ])
-    .main()
+    .main();
+    // `time` would give the peak of CTest, which is one of this process's children.
+    if let Some(file) = std::env::var_os("BENCH_STATUS") {
+        let _ = std::fs::read("/proc/self/status").and_then(|status| std::fs::write(file, status));
+    }
+    code
 }

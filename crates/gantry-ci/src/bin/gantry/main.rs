@@ -25,6 +25,7 @@ const STAGELESS: [&str; 6] = ["completions", "gpus", "init", "options", "results
 const ANYWHERE: [&str; 5] = ["clean", "doctor", "logs", "report", "toolchains"];
 
 fn main() -> ExitCode {
+    gantry_ci::withdraw_earlier_run();
     start().unwrap_or_else(|error| {
         let _ = writeln!(io::stderr(), "error: {error:#}");
         ExitCode::from(if error.is::<handover::NoCargo>() { 3 } else { 2 })

@@ -31,6 +31,7 @@ interface Stage extends Timed {
   tools: { kind: string; version: string | null; path: string }[];
   steps: (Timed & { title: string; command: string; failed: boolean })[];
   tests: Counts;
+  inner_cases?: Counts;
   cases: Case[];
   failures: Failure[];
   not_run: string[];
@@ -50,6 +51,7 @@ interface Case {
   status: "passed" | "failed" | "skipped";
   seconds: number;
   flaky?: boolean;
+  inner_cases?: Counts;
   message?: string;
 }
 

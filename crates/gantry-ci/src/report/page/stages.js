@@ -37,6 +37,7 @@ function stageRow(run, stage) {
     el(step.failed ? "dt.bad" : "dt", step.title),
     el("dd", el("span.faint", `${time(step.seconds)} `), el("code", step.command)),
   ]);
+  const inside = stage.inner_cases?.total ? [el("dt", "cases inside the tests"), el("dd", counted(stage.inner_cases))] : [];
   return el(
     "details.stage",
     el(
@@ -47,7 +48,7 @@ function stageRow(run, stage) {
       el("span.faint.end", counted(stage.tests)),
       el("span.end", stage.started > 0 && time(stage.seconds)),
     ),
-    el("dl", el("dt", "verdict"), el("dd", stage.reason ?? spelt(stage.verdict), " ", logLink(stage)), commands),
+    el("dl", el("dt", "verdict"), el("dd", stage.reason ?? spelt(stage.verdict), " ", logLink(stage)), inside, commands),
   );
 }
 

@@ -48,7 +48,8 @@ function pattern(row, stages) {
 function cell(test) {
   if (!test) return el("td.cell");
   const { name, mark, look } = OUTCOMES[rank(test)];
-  const title = `${name} in ${time(test.seconds)}${test.message ? `: ${test.message}` : ""}`;
+  const inside = test.inner_cases ? ` (cases: ${counted(test.inner_cases)})` : "";
+  const title = `${name} in ${time(test.seconds)}${inside}${test.message ? `: ${test.message}` : ""}`;
   return el("td.cell", having(el(`span.tag.${look}`, mark), { title }));
 }
 

@@ -1,15 +1,18 @@
+//! What the trees of one stage share: a checkout, a folder, and what the user asked for.
+
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use gantry_exec::Exec;
 use gantry_gpu::{Arch, Gpu};
 use gantry_toolchain::Finder;
 use serde::{Deserialize, Serialize};
 
-use crate::{Cores, Error, Report, Tree};
+use super::{Cores, Report, Tree};
+use crate::error::Error;
 
 /// What a user asked for on the command line, which outranks what the code says.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -24,12 +27,21 @@ pub struct Overrides {
     pub build_only: bool,
     /// Work on part of one tree only.
     pub narrowing: Option<Narrowing>,
-    /// Start every tree empty.
+    /// Keep the trees of an earlier run. What they give is not proof that a clean build passes.
+    pub incremental: bool,
+    /// Start every tree empty, even in an incremental or narrowed run.
     pub clean: bool,
     /// How many more times a failed test is tried.
     pub retries: u32,
     /// GoogleTest's shuffle seed.
     pub seed: Option<u32>,
+}
+
+impl Overrides {
+    /// Whether this is a run of the edit loop, which may build on what an earlier run left.
+    pub(crate) fn keeps_trees(&self) -> bool {
+        self.incremental || self.narrowing.is_some()
+    }
 }
 
 /// A part of one tree. Earlier trees are built whole and not tested; later steps are not run.
@@ -82,8 +94,28 @@ pub struct Workspace {
     pub gpu_arch: Option<Arch>,
     /// The id of the container's image. Trees made in another are not reused.
     pub image: Option<String>,
+    /// Environment variables that outrank those of a tree and of its presets.
+    pub site_env: BTreeMap<String, String>,
+    /// Whether ccache may answer with objects from a checkout at another path. That makes
+    /// `__FILE__` relative, which can change what a test does.
+    pub ccache_across_checkouts: bool,
     listener: Listener,
     reached_narrowed_tree: Arc<AtomicBool>,
+    /// How each tree was configured, for as long as anything can still build or test it.
+    trees_in_use: Arc<Mutex<BTreeMap<String, Weak<String>>>>,
+}
+
+/// Keeps a tree's name from being given to another configuration, until every clone is dropped.
+#[derive(Debug, Clone)]
+pub(crate) struct InUse {
+    _configuration: Arc<String>,
+}
+
+/// Whether a tree that is asked for is in use already.
+pub(crate) enum Entered {
+    First(InUse),
+    /// The same configuration has the folder, so it must not be emptied.
+    Again(InUse),
 }
 
 impl Workspace {
@@ -101,8 +133,11 @@ impl Workspace {
             gpus: Vec::new(),
             gpu_arch: None,
             image: None,
+            site_env: BTreeMap::new(),
+            ccache_across_checkouts: false,
             listener: Arc::new(|_, _| {}),
             reached_narrowed_tree: Arc::default(),
+            trees_in_use: Arc::default(),
         }
     }
 
@@ -127,14 +162,32 @@ impl Workspace {
     }
 
     /// Fails if the run is narrowed to a tree that came before `tree`.
-    pub(crate) fn enter(&self, tree: &str) -> Result<(), Error> {
-        match &self.overrides.narrowing {
-            Some(narrowing) if narrowing.tree == tree => {
-                self.reached_narrowed_tree.store(true, Ordering::Relaxed);
-                Ok(())
+    pub(crate) fn check_narrowing(&self, tree: &str) -> Result<(), Error> {
+        let Some(narrowing) = &self.overrides.narrowing else { return Ok(()) };
+        if narrowing.tree == tree {
+            self.reached_narrowed_tree.store(true, Ordering::Relaxed);
+        } else if self.reached_narrowed_tree.load(Ordering::Relaxed) {
+            return Err(Error::Narrowed);
+        }
+        Ok(())
+    }
+
+    /// Gives the folder of `tree` to a configuration, unless another one still uses it.
+    pub(crate) fn enter(&self, tree: &str, configuration: String) -> Result<Entered, Error> {
+        let mut trees = self.trees_in_use.lock().unwrap_or_else(PoisonError::into_inner);
+        match trees.get(tree).and_then(Weak::upgrade) {
+            Some(earlier) if *earlier == configuration => {
+                Ok(Entered::Again(InUse { _configuration: earlier }))
             }
-            _ if self.reached_narrowed_tree.load(Ordering::Relaxed) => Err(Error::Narrowed),
-            _ => Ok(()),
+            Some(_) => Err(Error::Refused(format!(
+                "two different trees are named `{tree}`, and would share a folder: \
+                 give the second another name"
+            ))),
+            None => {
+                let configuration = Arc::new(configuration);
+                trees.insert(tree.to_owned(), Arc::downgrade(&configuration));
+                Ok(Entered::First(InUse { _configuration: configuration }))
+            }
         }
     }
 }

@@ -90,14 +90,24 @@ pub enum Generator {
     Make,
 }
 
-/// Whether compilers run behind ccache.
+impl Generator {
+    /// The name that `cmake -G` takes.
+    pub(crate) fn cmake_name(self) -> &'static str {
+        match self {
+            Self::Ninja => "Ninja",
+            Self::Make => "Unix Makefiles",
+        }
+    }
+}
+
+/// Whether compilers run behind ccache. A launcher that the user has set is never replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[non_exhaustive]
 pub enum Ccache {
     /// If ccache 4.5 or newer is installed.
     #[default]
     IfInstalled,
-    /// Yes, and a missing ccache is an error.
+    /// Yes, and a missing or older ccache is an error.
     Required,
     /// No.
     Off,

@@ -1,38 +1,87 @@
+//! The description of a build: its variables, its tools, and the workspace that it lies in.
+//!
+//! Nothing here starts a process. `steps` turns a description into a build folder.
+
+mod ccache_stats;
+mod cores;
+mod options;
+mod report;
+mod variables;
+mod workspace;
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 
+use gantry_exec::{Event, Exec};
 use gantry_gpu::Vendor;
 use gantry_toolchain::Want;
 
-use crate::{
-    BuildType, Ccache, Error, Generator, Installed, Narrowing, Report, Standard, Switch, Workspace,
-};
+pub use self::ccache_stats::CcacheStats;
+pub use self::cores::Cores;
+pub(crate) use self::cores::nvcc_threads;
+pub use self::options::{BuildType, Ccache, Generator, Named, Standard, Switch};
+pub use self::report::{CompileUnit, Report, TestResult};
+use self::variables::Variables;
+pub(crate) use self::workspace::{Entered, InUse};
+pub use self::workspace::{Launchers, Narrowing, Overrides, Workspace};
+use crate::error::Error;
 
-/// The description of one build tree. [`configure`](Self::configure) makes it real.
+/// Where in a build folder Gantry keeps its own files.
+pub(crate) const OWN_FOLDER: &str = ".gantry";
+
+/// An install prefix, for [`Tree::against`].
+#[derive(Debug, Clone)]
+pub struct Installed {
+    pub(crate) prefix: PathBuf,
+    pub(crate) _in_use: InUse,
+}
+
+impl Installed {
+    /// Where the files are.
+    pub fn prefix(&self) -> &Path {
+        &self.prefix
+    }
+}
+
+/// The description of one build tree: a source folder, compilers and cache variables.
+///
+/// Each method returns the description with one more setting. Nothing happens until
+/// [`configure`](Self::configure) is called.
+///
+/// ```no_run
+/// use gantry_cmake::{BuildType, Exec, Workspace};
+///
+/// let workspace = Workspace::new(Exec::host(), "/src/solver", "/tmp/solver-ci");
+/// let tree = workspace.tree("main").build_type(BuildType::Debug).define("SOLVER_RANKS", "4");
+/// tree.configure()?.build()?.test()?;
+/// # Ok::<(), gantry_cmake::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 #[must_use = "a tree does nothing until it is configured"]
 pub struct Tree {
     pub(crate) workspace: Workspace,
     pub(crate) name: String,
     pub(crate) source: PathBuf,
-    pub(crate) defines: BTreeMap<String, OsString>,
+    pub(crate) variables: Variables,
+    pub(crate) env: BTreeMap<String, OsString>,
     /// More flags for configuring, such as `-Werror=dev`.
     pub(crate) flags: Vec<String>,
     pub(crate) cxx: Option<Want>,
     pub(crate) cuda: Option<Want>,
     pub(crate) generator: Option<Generator>,
     pub(crate) ccache: Ccache,
-    pub(crate) prefixes: Vec<PathBuf>,
+    prefixes: Vec<PathBuf>,
     pub(crate) gpu_resource: Option<String>,
 }
 
 impl Tree {
-    pub(crate) fn new(workspace: Workspace, name: &str) -> Self {
+    fn new(workspace: Workspace, name: &str) -> Self {
         Self {
             name: name.to_owned(),
             source: workspace.source.clone(),
-            defines: BTreeMap::new(),
+            variables: Variables::default(),
+            env: BTreeMap::new(),
             flags: Vec::new(),
             cxx: None,
             cuda: None,
@@ -64,10 +113,21 @@ impl Tree {
 
     /// Sets `CMAKE_CUDA_ARCHITECTURES` or `CMAKE_HIP_ARCHITECTURES` to the architecture being
     /// built for, if there is one. A project with an option of its own for that needs that instead.
+    ///
+    /// CMake has no such variable for Intel's GPUs, so for one of those this only warns.
     pub fn for_gpu_arch(self) -> Self {
         let Some(arch) = self.workspace.gpu_arch.clone() else { return self };
-        let language = if arch.vendor() == Vendor::Amd { "HIP" } else { "CUDA" };
-        self.define(&format!("CMAKE_{language}_ARCHITECTURES"), arch.cmake_name())
+        match arch.vendor() {
+            Vendor::Nvidia => self.define("CMAKE_CUDA_ARCHITECTURES", arch.cmake_name()),
+            Vendor::Amd => self.define("CMAKE_HIP_ARCHITECTURES", arch.cmake_name()),
+            vendor => {
+                self.warn(&format!(
+                    "CMake has no variable for {vendor} architectures: \
+                     give {arch} to the project's own option"
+                ));
+                self
+            }
+        }
     }
 
     /// Sets `CMAKE_BUILD_TYPE`.
@@ -101,32 +161,37 @@ impl Tree {
     }
 
     /// Turns the project's options on.
-    pub fn enable(self, options: impl IntoIterator<Item: Switch>) -> Self {
-        options.into_iter().fold(self, |tree, option| tree.define(option.name(), "ON"))
+    pub fn enable(mut self, options: impl IntoIterator<Item: Switch>) -> Self {
+        for option in options {
+            self.variables.set(option.name(), "ON");
+        }
+        self
     }
 
     /// Turns the project's options off.
-    pub fn disable(self, options: impl IntoIterator<Item: Switch>) -> Self {
-        options.into_iter().fold(self, |tree, option| tree.define(option.name(), "OFF"))
+    pub fn disable(mut self, options: impl IntoIterator<Item: Switch>) -> Self {
+        for option in options {
+            self.variables.set(option.name(), "OFF");
+        }
+        self
     }
 
     /// Sets any cache variable. `name` may end in a type, as in `NAME:PATH`.
     pub fn define(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.defines.retain(|known, _| untyped(known) != untyped(name));
-        self.defines.insert(name.to_owned(), value.as_ref().to_owned());
+        self.variables.set(name, value);
         self
     }
 
-    /// Sets a variable for this tree's configure, build and tests.
+    /// Sets an environment variable for this tree's configure, build and tests.
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
-        self.workspace.exec = self.workspace.exec.with_env([(name, value)]);
+        self.env.insert(name.to_owned(), value.as_ref().to_owned());
         self
     }
 
-    /// Lets `find_package` see what another tree installed.
+    /// Lets `find_package` see what another tree installed, before any other `CMAKE_PREFIX_PATH`.
     pub fn against(mut self, installed: &Installed) -> Self {
         self.prefixes.push(installed.prefix().to_owned());
-        self.append("CMAKE_PREFIX_PATH", ";", [installed.prefix()])
+        self
     }
 
     /// Insists on a build tool.
@@ -156,21 +221,49 @@ impl Tree {
         separator: &str,
         words: impl IntoIterator<Item: AsRef<OsStr>>,
     ) -> Self {
-        let typed = self.defines.keys().find(|known| untyped(known) == name).cloned();
-        let value = self.defines.entry(typed.unwrap_or(name.to_owned())).or_default();
-        for word in words {
-            if !value.is_empty() {
-                value.push(separator);
-            }
-            value.push(word);
+        self.variables.append(name, separator, words);
+        self
+    }
+
+    /// Returns the tree as it is really configured, with what the user asked for on top.
+    pub(crate) fn resolved(mut self) -> Self {
+        for (name, value) in &self.workspace.overrides.defines {
+            self.variables.set(name, value);
+        }
+        if !self.prefixes.is_empty() {
+            let others = self.variables.remove("CMAKE_PREFIX_PATH");
+            self.variables.append("CMAKE_PREFIX_PATH", ";", &self.prefixes);
+            self.variables.append("CMAKE_PREFIX_PATH", ";", others);
+        }
+        // However a compiler was named, it is found and checked in the same way.
+        if let Some(compiler) = self.variables.remove("CMAKE_CXX_COMPILER") {
+            self.cxx = Some(Want::named(compiler));
+        }
+        if let Some(compiler) = self.variables.remove("CMAKE_CUDA_COMPILER") {
+            self.cuda = Some(Want::named(compiler));
+        }
+        if let Some(compiler) = &self.workspace.overrides.cxx {
+            self.cxx = Some(Want::named(compiler));
         }
         self
     }
 
+    /// Runs commands with the tree's variables, and the site's on top of those.
+    pub(crate) fn exec(&self) -> Exec {
+        self.workspace.exec.with_env(&self.env).with_env(&self.workspace.site_env)
+    }
+
+    /// The build folder.
     pub(crate) fn dir(&self) -> PathBuf {
         self.workspace.build_dir(&self.name)
     }
 
+    /// A file of Gantry's own in the build folder.
+    pub(crate) fn own_file(&self, name: &str) -> PathBuf {
+        self.dir().join(OWN_FOLDER).join(name)
+    }
+
+    /// The folder that the tree installs into.
     pub(crate) fn prefix(&self) -> PathBuf {
         self.workspace.folder.join("install").join(&self.name)
     }
@@ -184,16 +277,17 @@ impl Tree {
         self.workspace.report(&self.name, report);
     }
 
+    pub(crate) fn warn(&self, text: &str) {
+        self.workspace.exec.emit(Event::Warning(&format!("tree {}: {text}", self.name)));
+    }
+
     /// Shows the listener a step's failure before the caller, who might ignore it.
     pub(crate) fn reported<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
-        result.inspect_err(|error| match error {
-            Error::Narrowed => self.report(Report::NotRun("the steps after the chosen tree")),
-            _ => self.report(Report::Failed(error)),
-        })
+        match &result {
+            Ok(_) => {}
+            Err(Error::Narrowed) => self.report(Report::NotRun("the steps after the chosen tree")),
+            Err(error) => self.report(Report::Failed(error)),
+        }
+        result
     }
-}
-
-/// A cache variable's name without its `:TYPE`.
-pub(crate) fn untyped(name: &str) -> &str {
-    name.split_once(':').map_or(name, |(name, _)| name)
 }

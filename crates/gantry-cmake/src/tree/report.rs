@@ -1,10 +1,13 @@
+//! What a tree tells its listener.
+
 use std::path::Path;
 
-use gantry_results::TestCase;
+use gantry_results::{Counts, TestCase};
 use gantry_toolchain::{Tool, Want};
 use serde::{Deserialize, Serialize};
 
-use crate::{CcacheStats, Error};
+use super::CcacheStats;
+use crate::error::Error;
 
 /// What a tree tells its [`Workspace`](crate::Workspace)'s listener, beside its commands' events.
 #[derive(Debug, Clone, Copy)]
@@ -12,6 +15,8 @@ use crate::{CcacheStats, Error};
 pub enum Report<'a> {
     /// Work on the tree begins, in this build folder.
     Opened(&'a Path),
+    /// The run may keep this tree from an earlier one, so its results are not a clean build's.
+    Incremental,
     /// In a dry run: it would need this tool.
     Wanted(&'a Want),
     /// It uses this tool.
@@ -36,6 +41,8 @@ pub struct TestResult {
     pub case: TestCase,
     /// Whether it failed and then passed with the same seed. `case` keeps the failure's output.
     pub flaky: bool,
+    /// The cases that its framework, such as GoogleTest, ran inside it.
+    pub inner_cases: Counts,
 }
 
 /// How long one object file took to compile.

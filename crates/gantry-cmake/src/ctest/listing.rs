@@ -1,0 +1,118 @@
+//! The tests that a tree defines, and what the project says about each of them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use gantry_exec::Cmd;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::error::Error;
+use crate::files;
+use crate::steps::Configured;
+
+/// Listing may run test programs to discover their cases, and may wait in a launcher's queue.
+const PATIENCE: Duration = Duration::from_secs(24 * 3600);
+
+/// Tests by name. Tests in different folders may share one.
+#[derive(Debug, Default)]
+pub(super) struct Listing(BTreeMap<String, Vec<Listed>>);
+
+#[derive(Debug, Deserialize)]
+struct Listed {
+    name: String,
+    #[serde(default)]
+    properties: Vec<Property>,
+}
+
+#[derive(Debug, Deserialize)]
+struct Property {
+    name: String,
+    value: Value,
+}
+
+impl Listed {
+    fn property(&self, name: &str) -> Option<&Value> {
+        let property = self.properties.iter().find(|property| property.name == name)?;
+        Some(&property.value)
+    }
+
+    fn has_any(&self, names: [&str; 2]) -> bool {
+        names.iter().any(|name| self.property(name).is_some())
+    }
+}
+
+impl Listing {
+    /// Runs `command`, which is `ctest --show-only=json-v1` with any filters.
+    pub(super) fn ask(built: &Configured, command: Cmd) -> Result<Self, Error> {
+        #[derive(Deserialize)]
+        struct Answer {
+            tests: Vec<Listed>,
+        }
+
+        // In the tree itself, CTest would run the commands of CTestCustom.cmake even for a listing.
+        let folder = built.tree.own_file("listing");
+        files::write(&folder.join("CTestTestfile.cmake"), "subdirs(../..)\n")?;
+        let answer = built.exec.probe(command.dir(folder).timeout(PATIENCE))?;
+        // Discovering tests may print lines of its own first.
+        let start = answer.stdout.rfind("\n{\n").unwrap_or(0);
+        let mut values = serde_json::Deserializer::from_str(&answer.stdout[start..]).into_iter();
+        let Some(Ok(Answer { tests })) = values.next() else {
+            let problem = format!("it cannot list them\n{}", answer.stderr.trim_end());
+            return Err(Error::CtestProblem(problem));
+        };
+        let mut listing = Self::default();
+        for test in tests {
+            listing.0.entry(test.name.clone()).or_default().push(test);
+        }
+        Ok(listing)
+    }
+
+    pub(super) fn names(&self) -> BTreeSet<&str> {
+        self.0.keys().map(String::as_str).collect()
+    }
+
+    fn named(&self, name: &str) -> &[Listed] {
+        self.0.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether the project has said how to judge the test that ran in `folder`.
+    pub(super) fn has_own_rule(&self, name: &str, folder: &str) -> bool {
+        let has_rule = |test: &Listed| test.has_any(["WILL_FAIL", "PASS_REGULAR_EXPRESSION"]);
+        match self.named(name) {
+            [only] => has_rule(only),
+            namesakes => namesakes.iter().any(|test| {
+                has_rule(test) && test.property("WORKING_DIRECTORY").is_some_and(|it| it == folder)
+            }),
+        }
+    }
+
+    /// Whether the test sets up or cleans up for others.
+    pub(super) fn is_fixture(&self, name: &str) -> bool {
+        let is_fixture = |test: &Listed| test.has_any(["FIXTURES_SETUP", "FIXTURES_CLEANUP"]);
+        let tests = self.named(name);
+        !tests.is_empty() && tests.iter().all(is_fixture)
+    }
+
+    /// These tests and all that must run before them.
+    ///
+    /// CTest lists a fixture's set-up among what its tests depend on, and those tests among what
+    /// its clean-up depends on.
+    pub(super) fn with_dependencies<'a>(
+        &'a self,
+        names: impl IntoIterator<Item = &'a str>,
+    ) -> BTreeSet<&'a str> {
+        let mut found = BTreeSet::new();
+        let mut unvisited = Vec::from_iter(names);
+        while let Some(name) = unvisited.pop() {
+            if !found.insert(name) {
+                continue;
+            }
+            for test in self.named(name) {
+                let depends = test.property("DEPENDS").and_then(Value::as_array);
+                unvisited.extend(depends.into_iter().flatten().filter_map(Value::as_str));
+            }
+        }
+        found
+    }
+}

@@ -1,0 +1,176 @@
+//! Runs a built tree's tests, and judges what their results amount to.
+//!
+//! CTest schedules the tests. `command` gets a result for each and holds it against the test's own
+//! output, `excuse` and `retry` allow for known and flaky failures, and this file sums up.
+
+mod command;
+mod console;
+mod excuse;
+mod filter;
+mod listing;
+mod outputs;
+mod retry;
+mod settings;
+mod snapshot;
+
+use std::collections::BTreeSet;
+
+use gantry_exec::Event;
+use gantry_results::{Counts, Status};
+
+use self::command::{Ctest, Tested};
+use self::filter::Filter;
+pub use self::filter::exactly;
+use self::retry::Retries;
+use self::settings::KnownFailure;
+pub use self::settings::Tests;
+use self::snapshot::Snapshot;
+use crate::error::Error;
+use crate::steps::Built;
+use crate::tree::{Report, TestResult, Tree};
+
+impl Built {
+    /// Runs CTest.
+    ///
+    /// # Errors
+    ///
+    /// It fails unless at least one test passed and none failed. A test has passed if CTest says
+    /// so, and no framework or sanitizer inside it says otherwise.
+    pub fn test(&self) -> Result<(), Error> {
+        self.test_with(&Tests::new())
+    }
+
+    /// Runs CTest with time limits, known failures or flags.
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`test`](Self::test) does.
+    pub fn test_with(&self, tests: &Tests) -> Result<(), Error> {
+        let tree = &self.0.tree;
+        let overrides = &tree.workspace.overrides;
+        let narrowing = tree.narrowing();
+        let is_earlier_tree = overrides.narrowing.is_some() && narrowing.is_none();
+        if overrides.build_only || is_earlier_tree {
+            tree.report(Report::NotRun("tests"));
+        } else {
+            let ctest = Ctest::new(&self.0, tests);
+            let filter = match narrowing.and_then(|narrowing| narrowing.tests.as_deref()) {
+                Some(regex) => tree.reported(Filter::for_user(&ctest, regex))?,
+                None => Some(Filter::All),
+            };
+            let Some(filter) = filter else {
+                // The chosen tests belong to a later test step of this tree.
+                return Ok(());
+            };
+            tree.reported(run_step(&ctest, tests, &filter))?;
+        }
+        if narrowing.is_some() {
+            // The user chose this tree, so the stage's later steps must not run.
+            return tree.reported(Err(Error::Narrowed));
+        }
+        Ok(())
+    }
+}
+
+fn run_step(ctest: &Ctest<'_>, tests: &Tests, filter: &Filter) -> Result<(), Error> {
+    let tree = &ctest.built.tree;
+    let exec = &ctest.built.exec;
+    let overrides = &tree.workspace.overrides;
+    let seed = overrides.seed.map(u64::from);
+    if exec.is_dry_run() {
+        return Ok(exec.run(ctest.command(filter, seed)?)?);
+    }
+    let snapshot = (overrides.retries > 0).then(|| Snapshot::take(&tree.dir()));
+
+    let mut tally = Tally::new(tree);
+    let mut ran = BTreeSet::new();
+    let mut failed = Vec::new();
+    let mut ending = ctest.run(filter, seed, |mut tested| {
+        ran.insert(tested.case.name.clone());
+        for KnownFailure { name, reason } in excuse::cured(tests, &tested.case) {
+            let warning = format!("the known failure {name} ({reason}) now passes: unlist it");
+            exec.emit(Event::Warning(&warning));
+        }
+        if tested.case.status != Status::Failed || excuse::excuse(tests, &mut tested) {
+            tally.add(&result_of(tested));
+        } else {
+            failed.push(result_of(tested));
+        }
+    });
+    if let Some(snapshot) = snapshot
+        && ending.is_ok()
+    {
+        let retries = Retries { ctest, count: overrides.retries, snapshot, ran: &ran };
+        ending = retries.run(&mut failed).and(ending);
+    }
+    for result in &failed {
+        tally.add(result);
+    }
+
+    let ending = ending?;
+    tally.check(ctest, filter, &ran)?;
+    ending.check()
+}
+
+fn result_of(tested: Tested) -> TestResult {
+    TestResult { case: tested.case, flaky: false, inner_cases: tested.inspection.cases }
+}
+
+/// The final results of a step, as they are reported.
+struct Tally<'a> {
+    tree: &'a Tree,
+    counts: Counts,
+    passed: Vec<String>,
+    any_inner_case_passed: bool,
+}
+
+impl<'a> Tally<'a> {
+    fn new(tree: &'a Tree) -> Self {
+        Self { tree, counts: Counts::default(), passed: Vec::new(), any_inner_case_passed: false }
+    }
+
+    fn add(&mut self, result: &TestResult) {
+        self.counts.add(result.case.status);
+        if result.case.status == Status::Passed {
+            self.passed.push(result.case.name.clone());
+            self.any_inner_case_passed |= result.inner_cases.passed > 0;
+        }
+        self.tree.report(Report::Test(result));
+    }
+
+    /// Fails unless no test failed, and one passed that is more than a fixture.
+    fn check(
+        &self,
+        ctest: &Ctest<'_>,
+        filter: &Filter,
+        ran: &BTreeSet<String>,
+    ) -> Result<(), Error> {
+        let counts = self.counts;
+        if counts.failed > 0 {
+            return Err(Error::TestsFailed(counts));
+        }
+        if counts.total == 0 {
+            return Err(Error::NoTests(match filter {
+                Filter::Matching(regex) => format!("none matches `{regex}`"),
+                Filter::All => {
+                    "turn on the project's option for tests, or call enable_testing()".to_owned()
+                }
+            }));
+        }
+        if counts.passed == 0 {
+            return Err(Error::OnlySkipped(counts.total));
+        }
+        if self.any_inner_case_passed {
+            return Ok(());
+        }
+        let listing = ctest.listing()?;
+        let is_fixture = |name: &String| listing.is_fixture(name);
+        // Repeating a failed fixture is the one reason to run nothing else.
+        let asked_for_fixtures =
+            matches!(filter, Filter::Matching(_)) && ran.iter().all(is_fixture);
+        if self.passed.iter().all(is_fixture) && !asked_for_fixtures {
+            return Err(Error::OnlyFixtures);
+        }
+        Ok(())
+    }
+}

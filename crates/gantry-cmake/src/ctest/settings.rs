@@ -1,0 +1,76 @@
+//! What a stage can say about its tests.
+
+use std::time::Duration;
+
+/// Settings for [`Built::test_with`](crate::Built::test_with).
+///
+/// ```
+/// use std::time::Duration;
+/// use gantry_cmake::Tests;
+///
+/// let tests = Tests::new()
+///     .timeout(Duration::from_secs(300))
+///     .args(["--label-exclude", "slow"])
+///     .known_failure("Halo.Wraps", "wrong on gfx90a");
+/// ```
+#[derive(Debug, Clone, Default)]
+#[must_use]
+pub struct Tests {
+    pub(super) args: Vec<String>,
+    pub(super) core_limit: Option<u64>,
+    pub(super) known_failures: Vec<KnownFailure>,
+    /// The tests whose output is not read for a verdict.
+    pub(super) trusted: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct KnownFailure {
+    pub(super) name: String,
+    pub(super) reason: String,
+}
+
+impl Tests {
+    /// Every test, as the project set it up.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// The limit for each test that has no `TIMEOUT` property.
+    pub fn timeout(self, limit: Duration) -> Self {
+        self.args(["--timeout".to_owned(), limit.as_secs_f64().to_string()])
+    }
+
+    /// Excuses a CTest test, or one case inside it such as `Suite.Case`.
+    ///
+    /// The test still runs. If it passes, a warning says so, and if it cannot start, it has failed.
+    pub fn known_failure(mut self, name: &str, reason: &str) -> Self {
+        self.known_failures.push(KnownFailure { name: name.to_owned(), reason: reason.to_owned() });
+        self
+    }
+
+    /// Takes CTest's word for the test `name`, whatever a framework or a sanitizer prints in it.
+    ///
+    /// This suits a test that provokes such output on purpose and checks it by itself.
+    pub fn trust_exit_code(mut self, name: &str) -> Self {
+        self.trusted.push(name.to_owned());
+        self
+    }
+
+    /// Caps core dumps. Death tests crawl while they are written.
+    pub fn core_limit(mut self, bytes: u64) -> Self {
+        self.core_limit = Some(bytes);
+        self
+    }
+
+    /// More flags for `ctest`, such as `--label-exclude slow`.
+    pub fn args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// The configuration that the flags ask CTest for, if they do.
+    pub(super) fn configuration(&self) -> Option<&str> {
+        let is_flag = |arg: &String| arg == "-C" || arg == "--build-config";
+        self.args.get(self.args.iter().rposition(is_flag)? + 1).map(String::as_str)
+    }
+}

@@ -1,0 +1,30 @@
+//! Removing files, and making digests of text.
+
+use std::path::Path;
+
+use sha1_smol::Sha1;
+
+use crate::error::{AtPath, Error};
+
+/// Removes a file or a folder, if it is there.
+pub(crate) fn remove(path: &Path) -> Result<(), Error> {
+    gantry_exec::support::remove_all(path).at(path)
+}
+
+/// Writes a file, and makes its folder first if need be.
+pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
+    if let Some(folder) = path.parent() {
+        std::fs::create_dir_all(folder).at(folder)?;
+    }
+    std::fs::write(path, text).at(path)
+}
+
+/// Returns a short text that differs whenever `parts` do.
+pub(crate) fn digest(parts: impl IntoIterator<Item: AsRef<[u8]>>) -> String {
+    let mut hash = Sha1::new();
+    for part in parts {
+        hash.update(part.as_ref());
+        hash.update(&[0]);
+    }
+    hash.hexdigest()
+}

@@ -1,0 +1,145 @@
+//! Runs CMake in an empty folder, or keeps an earlier run's tree where `reuse` allows that.
+
+use gantry_exec::{Cmd, Exec, Var, cmd};
+
+use super::Configured;
+use super::model::Model;
+use crate::error::Error;
+use crate::lines::{self, ReadLines};
+use crate::reuse::{self, Stamp};
+use crate::tools::{Tools, ccache, resources, spelling};
+use crate::tree::{Entered, Report, Tree};
+
+impl Tree {
+    /// Finds the tools, empties the build folder, and runs CMake in it.
+    ///
+    /// Only an incremental or a narrowed run keeps the folder of an earlier one.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a tool is missing, if CMake fails, or if a differently configured tree of the
+    /// same name is still in use.
+    pub fn configure(self) -> Result<Configured, Error> {
+        let tree = self.resolved();
+        tree.reported(configure(&tree))
+    }
+}
+
+fn configure(tree: &Tree) -> Result<Configured, Error> {
+    tree.workspace.check_narrowing(&tree.name)?;
+    check_names(tree)?;
+    tree.report(Report::Opened(&tree.dir()));
+    if tree.workspace.overrides.keeps_trees() {
+        tree.report(Report::Incremental);
+    }
+    let (tools, exec) = Tools::find(tree)?;
+    for tool in tools.all() {
+        tree.report(Report::Tool(tool));
+    }
+    let exec = ccache::enable(tree, &tools, &exec)?;
+    let command = command(tree, &tools, &exec);
+    let stamp = Stamp::new(tree, &tools, &command);
+    let in_use = match tree.workspace.enter(&tree.name, stamp.digest())? {
+        Entered::Again(in_use) => in_use,
+        Entered::First(in_use) => {
+            if exec.is_dry_run() {
+                exec.run(command)?;
+            } else if !is_kept(tree, &stamp) {
+                configure_afresh(tree, &exec, command)?;
+                stamp.save(tree)?;
+            }
+            in_use
+        }
+    };
+    Ok(Configured { tree: tree.clone(), tools, exec, in_use })
+}
+
+/// Decides whether to build on an earlier run's tree, and says so in the log.
+fn is_kept(tree: &Tree, stamp: &Stamp) -> bool {
+    if !tree.workspace.overrides.keeps_trees() || !tree.dir().exists() {
+        return false;
+    }
+    let obstacle = stamp.obstacle(tree);
+    tree.workspace.exec.note(match &obstacle {
+        Some(reason) => format!("tree {} starts empty: {reason}", tree.name),
+        None => format!("tree {} is kept from an earlier run", tree.name),
+    });
+    obstacle.is_none()
+}
+
+fn configure_afresh(tree: &Tree, exec: &Exec, command: Cmd) -> Result<(), Error> {
+    reuse::discard(tree)?;
+    Model::request(tree)?;
+    ccache::prepare(tree)?;
+    // CMake's probes compile in folders with random names, so they would only fill the cache.
+    let command = command.env("CCACHE_DISABLE", "true").var("CCACHE_NODISABLE", Var::Unset);
+    let (outcome, unused) = lines::watch::<UnusedVariables, _>(exec, |exec| exec.run(command));
+    outcome?;
+    for name in unused.names {
+        tree.warn(&format!("the project does not use the option {name}"));
+    }
+    Ok(())
+}
+
+fn check_names(tree: &Tree) -> Result<(), Error> {
+    gantry_exec::support::check_name(&tree.name)
+        .map_err(|rule| Error::Refused(format!("`{}` cannot name a tree: {rule}", tree.name)))?;
+    for path in [&tree.source, &tree.workspace.folder] {
+        if let Some(character) = path.to_string_lossy().chars().find(|c| ";\"\\\n".contains(*c)) {
+            return Err(Error::Refused(format!(
+                "CMake cannot work in {}, which has {character:?} in it: use another folder",
+                path.display()
+            )));
+        }
+    }
+    Ok(())
+}
+
+fn command(tree: &Tree, tools: &Tools, exec: &Exec) -> Cmd {
+    let mut variables = tree.variables.clone();
+    variables.set_default("CMAKE_INSTALL_PREFIX", tree.prefix());
+    if let Some(want) = &tree.cxx {
+        variables.set("CMAKE_CXX_COMPILER", spelling(exec, want, tools.cxx.as_ref()));
+    }
+    if let Some(want) = &tree.cuda {
+        variables.set("CMAKE_CUDA_COMPILER", spelling(exec, want, tools.cuda.as_ref()));
+    }
+    if let Some(builder) = &tools.builder {
+        variables.set("CMAKE_MAKE_PROGRAM", &builder.path);
+    }
+    if tree.gpu_resource.is_some() {
+        let (name, launcher) = resources::test_launcher(tools);
+        variables.set(name, launcher);
+    }
+    // Newer CMakes take the launchers from the environment, and do not warn of an unused language.
+    if tools.cmake_is_before(3, 17)
+        && let Some(launcher) = exec.var("CMAKE_CXX_COMPILER_LAUNCHER")
+    {
+        variables.set_default("CMAKE_CXX_COMPILER_LAUNCHER", launcher);
+    }
+    let generator = tree.generator.or(tools.generator());
+    cmd!(tools.beside_cmake("cmake"), "-S", &tree.source, "-B", tree.dir())
+        .args(generator.map(|generator| format!("-G{}", generator.cmake_name())))
+        .args(&tree.flags)
+        .args(variables.flags())
+        .title(format!("configure {}", tree.name))
+}
+
+/// Reads the names under CMake's warning about variables that the project never used.
+#[derive(Default)]
+struct UnusedVariables {
+    is_in_list: bool,
+    names: Vec<String>,
+}
+
+impl ReadLines for UnusedVariables {
+    fn read_line(&mut self, line: &str) {
+        if !self.is_in_list {
+            self.is_in_list = line.contains("variables were not used");
+        } else if let Some(name) = line.strip_prefix("    ") {
+            self.names.push(name.trim().to_owned());
+        } else if !line.is_empty() {
+            self.is_in_list = false;
+        }
+    }
+}

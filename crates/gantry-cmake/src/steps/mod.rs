@@ -1,0 +1,43 @@
+//! Configures, builds and installs a tree. Running its tests is left to `ctest`.
+//!
+//! Each step returns the type that the next one needs, so they cannot be called out of order.
+
+mod build;
+mod configure;
+pub(crate) mod model;
+
+use std::path::PathBuf;
+
+use gantry_exec::Exec;
+
+use crate::tools::Tools;
+use crate::tree::{InUse, Tree};
+
+/// A tree that CMake has configured. It can be built.
+#[derive(Debug)]
+#[must_use = "configuring builds nothing"]
+pub struct Configured {
+    pub(crate) tree: Tree,
+    pub(crate) tools: Tools,
+    /// Runs commands with all the variables that the tree and its tools need.
+    pub(crate) exec: Exec,
+    in_use: InUse,
+}
+
+/// A tree that has been built. It can be tested and installed, in either order.
+#[derive(Debug)]
+pub struct Built(pub(crate) Configured);
+
+impl Configured {
+    /// The build folder.
+    pub fn dir(&self) -> PathBuf {
+        self.tree.dir()
+    }
+}
+
+impl Built {
+    /// The build folder.
+    pub fn dir(&self) -> PathBuf {
+        self.0.dir()
+    }
+}

@@ -1,0 +1,46 @@
+//! What CMake's file API says about a configured tree: its configuration and its targets.
+
+use std::fs;
+
+use serde::Deserialize;
+
+use crate::error::Error;
+use crate::files;
+use crate::tree::Tree;
+
+const FILE_API: &str = ".cmake/api/v1";
+
+/// The one configuration of a tree.
+#[derive(Debug, Deserialize)]
+pub(crate) struct Model {
+    /// The build type, such as `Release`, however it was set. It may be empty.
+    pub(crate) name: String,
+    #[serde(default)]
+    pub(crate) targets: Vec<Target>,
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Target {
+    pub(crate) name: String,
+}
+
+impl Model {
+    /// Asks the coming configure to describe the tree.
+    pub(crate) fn request(tree: &Tree) -> Result<(), Error> {
+        files::write(&tree.dir().join(FILE_API).join("query/client-gantry/codemodel-v2"), "")
+    }
+
+    /// Reads CMake's answer. A CMake older than 3.14 gives none.
+    pub(crate) fn read(tree: &Tree) -> Option<Self> {
+        #[derive(Deserialize)]
+        struct Reply {
+            configurations: Vec<Model>,
+        }
+
+        let mut replies = fs::read_dir(tree.dir().join(FILE_API).join("reply")).ok()?.flatten();
+        let file =
+            replies.find(|file| file.file_name().as_encoded_bytes().starts_with(b"codemodel-"))?;
+        let reply: Reply = serde_json::from_slice(&fs::read(file.path()).ok()?).ok()?;
+        reply.configurations.into_iter().next()
+    }
+}

@@ -1,0 +1,158 @@
+//! Puts ccache before the compilers, set up so that it cannot change a verdict.
+//!
+//! ccache's direct mode misses a new header that shadows another, and its preprocessor mode misses
+//! a changed comment. Neither sees the flags that a wrapper adds, or the assembler. So direct mode
+//! is off, and the script `gantry-ccache-key` adds the rest to the preprocessor mode's key.
+//!
+//! The settings are environment variables, so they also hold for a ccache that the project starts.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
+
+use gantry_exec::{Exec, Var, cmd};
+
+use super::Tools;
+use crate::error::{AtPath, Error};
+use crate::files::{self, digest};
+use crate::machine;
+use crate::tree::{Ccache, CcacheStats, Tree};
+
+const KEY_SCRIPT: &str = "gantry-ccache-key";
+const COMPILE_SCRIPT: &str = "gantry-ccache-compile";
+/// Each build counts in a file of its own: the cache's counters are shared with parallel stages.
+const STATS_LOG: &str = "state/ccache.log";
+
+const LAUNCHERS: [&str; 4] = [
+    "CMAKE_C_COMPILER_LAUNCHER",
+    "CMAKE_CXX_COMPILER_LAUNCHER",
+    "CMAKE_CUDA_COMPILER_LAUNCHER",
+    "CMAKE_HIP_COMPILER_LAUNCHER",
+];
+
+/// Returns `exec` with the variables that turn ccache on and make it safe.
+pub(crate) fn enable(tree: &Tree, tools: &Tools, exec: &Exec) -> Result<Exec, Error> {
+    let launcher: Option<OsString> = match &tools.ccache {
+        Some(ccache) => Some(ccache.path.clone().into()),
+        None if tree.ccache == Ccache::Required => Some("ccache".into()),
+        None => None,
+    };
+    if exec.is_dry_run() && launcher.is_none() {
+        return Ok(exec.clone());
+    }
+    let inherited = environment(exec)?;
+    let mut settings = safe_settings(tree, &inherited);
+    if !inherited.contains_key("CCACHE_NAMESPACE") {
+        settings.set("CCACHE_NAMESPACE", namespace(tree, tools));
+    }
+    let is_set = |name: &&str| inherited.contains_key(*name) || tree.variables.get(name).is_some();
+    if let Some(launcher) = launcher
+        && !LAUNCHERS.iter().any(is_set)
+    {
+        for name in LAUNCHERS {
+            settings.set(name, &launcher);
+        }
+    }
+    Ok(exec.with_vars(settings.0))
+}
+
+/// Writes the scripts into the tree, and forgets what they learnt in an earlier build.
+pub(crate) fn prepare(tree: &Tree) -> Result<(), Error> {
+    for (name, text) in [
+        (KEY_SCRIPT, include_str!("gantry-ccache-key")),
+        (COMPILE_SCRIPT, include_str!("gantry-ccache-compile")),
+    ] {
+        let path = tree.own_file(name);
+        // A file that was only just open for writing may refuse to run, so a good one is left.
+        if !fs::read_to_string(&path).is_ok_and(|found| found == text) {
+            files::write(&path, text)?;
+            fs::set_permissions(&path, Permissions::from_mode(0o755)).at(&path)?;
+        }
+    }
+    files::remove(&tree.own_file("state"))?;
+    files::write(&tree.own_file("state/programs"), "")
+}
+
+/// What ccache has done since [`prepare`], if it was called at all.
+pub(crate) fn statistics(tree: &Tree) -> Option<CcacheStats> {
+    let log = fs::read(tree.own_file(STATS_LOG)).ok()?;
+    Some(CcacheStats::parse(&String::from_utf8_lossy(&log)))
+}
+
+/// These outrank the user's variables and `ccache.conf`, since each could change a verdict.
+fn safe_settings(tree: &Tree, inherited: &BTreeMap<String, String>) -> Settings {
+    let mut settings = Settings::default();
+    settings.switch("DIRECT", false);
+    settings.switch("HARDLINK", false);
+    settings.switch("CPP2", true);
+    settings.set("CCACHE_SLOPPINESS", "");
+    settings.set("CCACHE_IGNOREOPTIONS", "");
+    settings.set("CCACHE_COMPILERCHECK", "content");
+    settings.set("CCACHE_STATSLOG", tree.own_file(STATS_LOG));
+
+    let base_dir = match inherited.get("CCACHE_BASEDIR") {
+        Some(chosen) => chosen.into(),
+        None if tree.workspace.ccache_across_checkouts => common_folder(tree),
+        None => OsString::new(),
+    };
+    settings.switch("HASHDIR", base_dir.is_empty());
+    settings.set("CCACHE_BASEDIR", base_dir);
+
+    // ccache splits a prefix at spaces, so scripts in a folder with one are found by their names.
+    let mut scripts = tree.own_file("").display().to_string();
+    if scripts.contains(char::is_whitespace) {
+        let path = inherited.get("CCACHE_PATH").or(inherited.get("PATH"));
+        settings.set("CCACHE_PATH", format!("{scripts}:{}", path.map_or("", String::as_str)));
+        scripts.clear();
+    }
+    let users_prefix = inherited.get("CCACHE_PREFIX").map_or("", String::as_str);
+    settings.set("CCACHE_PREFIX_CPP", format!("{scripts}{KEY_SCRIPT}"));
+    settings.set("CCACHE_PREFIX", format!("{scripts}{COMPILE_SCRIPT} {users_prefix}").trim_end());
+    settings
+}
+
+/// The folder that holds both the checkout and the trees, or else the checkout.
+fn common_folder(tree: &Tree) -> OsString {
+    let workspace = &tree.workspace;
+    let mut folders = workspace.source.ancestors().filter(|dir| dir.parent().is_some());
+    let common = folders.find(|dir| workspace.folder.starts_with(dir));
+    common.unwrap_or(&workspace.source).into()
+}
+
+/// Keeps apart the objects of different compilers, GPUs and processors.
+fn namespace(tree: &Tree, tools: &Tools) -> String {
+    let mut parts: Vec<_> = tools.compilers().map(|compiler| compiler.banner.clone()).collect();
+    parts.extend(tree.workspace.gpu_arch.iter().map(ToString::to_string));
+    parts.push(machine::cpu_features());
+    digest(parts)
+}
+
+/// The variables that commands see. They are asked for at once, as a container answers slowly.
+fn environment(exec: &Exec) -> Result<BTreeMap<String, String>, Error> {
+    if exec.is_dry_run() {
+        let names = LAUNCHERS.into_iter().chain(["CCACHE_BASEDIR"]);
+        return Ok(names.filter_map(|name| Some((name.to_owned(), exec.var(name)?))).collect());
+    }
+    let listing = exec.ask(cmd!("env"))?;
+    let variables = listing.lines().filter_map(|line| line.split_once('='));
+    Ok(variables.map(|(name, value)| (name.to_owned(), value.to_owned())).collect())
+}
+
+#[derive(Default)]
+struct Settings(Vec<(String, Var)>);
+
+impl Settings {
+    fn set(&mut self, name: &str, value: impl Into<OsString>) {
+        self.0.push((name.to_owned(), Var::Set(value.into())));
+    }
+
+    /// ccache has two variables for each switch, such as `CCACHE_DIRECT` and `CCACHE_NODIRECT`.
+    fn switch(&mut self, name: &str, is_on: bool) {
+        let on = format!("CCACHE_{name}");
+        let off = format!("CCACHE_NO{name}");
+        let (wanted, opposite) = if is_on { (on, off) } else { (off, on) };
+        self.set(&wanted, "true");
+        self.0.push((opposite, Var::Unset));
+    }
+}

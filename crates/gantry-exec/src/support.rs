@@ -1,0 +1,53 @@
+//! Plumbing that Gantry's crates share. It is no part of the promised API.
+
+use std::path::Path;
+use std::{fs, io};
+
+use crate::{Exec, cmd};
+
+/// Removes a file, a link or a whole folder, if it is there.
+pub fn remove_all(path: &Path) -> io::Result<()> {
+    let attempt = || match path.symlink_metadata() {
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
+        Ok(_) => fs::remove_file(path),
+        Err(_) => Ok(()),
+    };
+    match attempt() {
+        // A test may leave a folder that it made read-only.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+            let _ = Exec::host().probe(cmd!("chmod", "-R", "u+rwX", path));
+            attempt()
+        }
+        outcome => outcome,
+    }
+}
+
+/// Whether `character` may stand in the name of a pipeline, a stage or a tree.
+pub fn is_name_character(character: char) -> bool {
+    character.is_alphanumeric() || "-_.+".contains(character)
+}
+
+/// Checks the name of a pipeline, a stage or a tree, each of which also names a folder.
+/// The error states the rule.
+pub fn check_name(name: &str) -> Result<(), &'static str> {
+    if name.starts_with(char::is_alphanumeric) && name.chars().all(is_name_character) {
+        Ok(())
+    } else {
+        Err("use letters, digits and `-_.+`, and start with a letter or digit")
+    }
+}
+
+/// The name among `known` that `typed` most likely stands for, if any is near enough.
+pub fn nearest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_lowercase();
+    let mut best_score = 0.7;
+    let mut best = None;
+    for name in known {
+        let score = strsim::jaro_winkler(&typed, &name.to_lowercase());
+        if score > best_score {
+            best_score = score;
+            best = Some(name);
+        }
+    }
+    best
+}
