@@ -46,6 +46,10 @@ fn a_test_that_fails_in_every_clean_build_is_not_flaky() {
     );
     check_not_excused(&[("spoiler", "touch spoilt"), ("victim", "! test -e spoilt")], "", "victim");
     check_not_excused(&[("second_time", "! mkdir tried")], "", "second_time");
+    let counts = [("gate", "test -e CMakeFiles/t.gcda"), ("run", "touch CMakeFiles/t.gcda")];
+    check_not_excused(&counts, "", "it passed only after other tests had run");
+    let race = format!("{FLAKY} || echo 'a.c:1:2: runtime error: signed integer overflow'");
+    check_not_excused(&[("race", &race)], "", "signed integer overflow");
 }
 
 #[test]

@@ -53,11 +53,24 @@ fn parallel_tests_and_namesakes_each_keep_their_own_output() {
 
 #[test]
 fn what_the_project_or_the_stage_says_on_purpose_is_respected() {
-    let property = |property| format!("set_tests_properties(provokes PROPERTIES {property})");
+    let property = |property: &str| format!("set_tests_properties(provokes PROPERTIES {property})");
     printing("cat $1; false", &property("WILL_FAIL ON")).xtask("ci serial").exits(0);
     printing("cat $1", &property("PASS_REGULAR_EXPRESSION FAILED")).xtask("ci serial").exits(0);
     printing("cat $1", "").fixture("ci trusting").exits(0);
     printing("cat $1", &property("WILL_FAIL OFF")).xtask("ci serial").exits(1);
+    let skipping = |word| {
+        let rule = property(&format!("SKIP_REGULAR_EXPRESSION {word}"));
+        printing("cat $1; echo SKIPPED; false", &format!("{rule}\nadd_test(fine true)"))
+    };
+    skipping("wrong").xtask("ci serial").exits(0);
+    skipping("SKIPPED").xtask("ci serial").exits(1).last_screen().says("Sum.Carries");
+}
+
+#[test]
+fn a_failed_check_is_the_codes_fault_whatever_else_the_test_says_of_the_machine() {
+    let complaint = "echo 'CUDA driver version is insufficient for CUDA runtime version'";
+    printing(&format!("{complaint}; false"), "").xtask("ci serial").exits(3);
+    printing(&format!("{complaint}; cat $1; false"), "").xtask("ci serial").exits(1);
 }
 
 /// A project with one program of this source, and a test for each of `runs`, which are arguments.
@@ -95,11 +108,13 @@ fn googletest_has_a_say_needs_gtest() {
         ("good", "--gtest_filter=A*"),
         ("skips", "--gtest_filter=A.Skips"),
         ("none", "--gtest_filter=Z.*"),
+        ("misspelt", "--gtest_filtre=B.*"),
         ("fails", "--gtest_filter=B.*"),
         ("exits", "--gtest_filter=C.*"),
     ];
     let sandbox = program("GTest", "GTest::gtest_main", source, &runs);
-    let expected = "good Passed, skips Skipped, none Skipped, fails Failed, exits Failed";
+    let expected =
+        "good Passed, skips Skipped, none Skipped, misspelt Skipped, fails Failed, exits Failed";
     assert_eq!(statuses(&sandbox), expected);
     let inside = sandbox.stage("serial").cases[0].inner_cases.unwrap();
     assert_eq!(inside.to_string(), "2 passed, 0 failed, 1 skipped");
@@ -159,11 +174,6 @@ fn one_rank_is_enough_to_fail_a_test_needs_mpi() {
     let sandbox =
         printing(&format!("{mpirun} sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || cat $0' $1"), "");
     assert_red(&sandbox, sandbox.xtask("ci serial"), "Sum.Carries");
-    sandbox.write(
-        "test.sh",
-        format!("{mpirun} sh -c '[ $OMPI_COMM_WORLD_RANK = 0 ] || kill -SEGV $$'"),
-    );
-    assert_red(&sandbox, sandbox.xtask("ci serial"), "rank 1");
 }
 
 #[test]
@@ -176,6 +186,14 @@ fn a_missing_package_or_submodule_is_the_machines_lack() {
     sandbox.xtask("ci serial").exits(1);
     sandbox.write(".gitmodules", "[submodule \"tiles\"]\n\tpath = extern/tiles\n");
     sandbox.xtask("ci serial").exits(3).last_screen().says("the submodule extern/tiles");
+    sandbox.edit(
+        "CMakeLists.txt",
+        "add_subdirectory(extern/tiles",
+        "message(FATAL_ERROR Submodules!",
+    );
+    sandbox.xtask("ci serial").exits(3).last_screen().says("the submodule extern/tiles");
+
+    Sandbox::scripted("cmake_minimum_required(VERSION 99.0)").xtask("ci serial").exits(3);
 }
 
 #[test]

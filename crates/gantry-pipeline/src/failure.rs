@@ -4,7 +4,9 @@ use std::fs;
 use std::io::{self, Read};
 use std::path::Path;
 
-use gantry_results::{Diagnostic, Location, MachineFault, TestCase, explain_test, first_error};
+use gantry_results::{
+    Diagnostic, FailedCase, Location, MachineFault, TestCase, explain_test, first_error,
+};
 
 use crate::log::Log;
 use crate::record::{Failure, Fault};
@@ -88,7 +90,9 @@ impl Failure {
             inner.location = inner.location.take().map(|place| in_checkout(place, source));
         }
         // A package that a test looks for is most likely the project's own.
-        failure.suspect_machine(&case.output, false);
+        if !failure.cases.iter().any(is_failed_check) {
+            failure.suspect_machine(&case.output, false);
+        }
         failure.shorten_paths(source);
         failure
     }
@@ -151,6 +155,13 @@ impl Failure {
     }
 }
 
+/// Whether one of the project's own checks failed, for a reason that is not the machine's.
+/// What else the test printed about the machine is then beside the point.
+fn is_failed_check(case: &FailedCase) -> bool {
+    let is_exception = case.message.contains("exception") || case.message.contains("THREW");
+    case.location.is_some() && !is_exception && MachineFault::find(&case.message).is_none()
+}
+
 /// Whether `cmd` configures a tree against what a stage installed. If that lacks a package, the
 /// project's install is broken.
 fn uses_own_install(cmd: &gantry_exec::Cmd) -> bool {
@@ -161,12 +172,13 @@ fn uses_own_install(cmd: &gantry_exec::Cmd) -> bool {
     })
 }
 
-/// A submodule of the checkout that has no files, and that `output` names.
+/// A submodule of the checkout that has no files, and that `output` speaks of.
 fn empty_submodule(source: &Path, output: &str) -> Option<String> {
     let top = source.ancestors().find(|dir| dir.join(".gitmodules").is_file())?;
     let modules = fs::read_to_string(top.join(".gitmodules")).ok()?;
     // CMake wraps its messages, and its status lines do not say why it failed.
     let errors = output.find("CMake Error").map_or(output, |start| &output[start..]);
+    let speaks_of_submodules = errors.to_lowercase().contains("submodule");
     for line in modules.lines() {
         let Some((key, path)) = line.split_once('=') else { continue };
         let path = path.trim().trim_matches('"');
@@ -174,7 +186,7 @@ fn empty_submodule(source: &Path, output: &str) -> Option<String> {
             fs::read_dir(top.join(path)).is_ok_and(|mut files| files.next().is_none())
                 || !top.join(path).exists()
         };
-        if key.trim() == "path" && errors.contains(path) && is_empty() {
+        if key.trim() == "path" && (errors.contains(path) || speaks_of_submodules) && is_empty() {
             return Some(path.to_owned());
         }
     }

@@ -26,9 +26,6 @@ use crate::{files, lines};
 const KEPT_IF_PASSED: usize = 256 << 10;
 const KEPT_IF_FAILED: usize = 4 << 20;
 
-/// Starts the message of a test that CTest passed and its own output did not.
-pub(super) const CONTRADICTED: &str = "exit code 0, but ";
-
 /// A test that has been run.
 pub(super) struct Tested {
     pub(super) case: TestCase,
@@ -152,15 +149,23 @@ impl<'a> Ctest<'a> {
             }
             return Ok(Tested { case, inspection: Inspection::default() });
         };
-        if case.status == Status::Passed
-            && let Some(status @ (Status::Failed | Status::Skipped)) = inspection.status
-        {
+        let prefix = match (case.status, inspection.status) {
+            (Status::Passed, Some(Status::Failed | Status::Skipped)) => Some("exit code 0, but"),
+            (Status::Skipped, Some(Status::Failed))
+                if self.listing()?.skips_on_frameworks_word(&case.name) =>
+            {
+                Some("a case skipped itself, but")
+            }
+            _ => None,
+        };
+        if let Some(prefix) = prefix {
             if self.is_trusted(&case.name, &folder)? {
                 return Ok(Tested { case, inspection: Inspection::default() });
             }
-            let reason = inspection.reason.take().unwrap_or_default();
-            case.status = status;
-            case.message = Some(format!("{CONTRADICTED}{reason}"));
+            case.status = inspection.status.unwrap_or(Status::Failed);
+            case.message =
+                Some(format!("{prefix} {}", inspection.reason.take().unwrap_or_default()));
+            case.started = true;
         }
         let evidence = std::mem::take(&mut inspection.evidence);
         if case.status == Status::Failed && bytes > KEPT_IF_PASSED && !evidence.is_empty() {

@@ -87,6 +87,22 @@ impl Listing {
         }
     }
 
+    /// Whether the test counts as skipped merely for printing a framework's word for that, as
+    /// `gtest_discover_tests` arranges. Such a rule says nothing about a failure beside the skip.
+    pub(super) fn skips_on_frameworks_word(&self, name: &str) -> bool {
+        self.named(name).iter().all(|test| {
+            let expressions = test.property("SKIP_REGULAR_EXPRESSION").and_then(Value::as_array);
+            let is_frameworks = |it: &Value| it.as_str().is_some_and(|it| it.contains("SKIPPED"));
+            test.property("SKIP_RETURN_CODE").is_none()
+                && expressions.is_some_and(|all| all.iter().all(is_frameworks))
+        })
+    }
+
+    /// Whether the test needs a fixture.
+    pub(super) fn requires_fixture(&self, name: &str) -> bool {
+        self.named(name).iter().any(|test| test.property("FIXTURES_REQUIRED").is_some())
+    }
+
     /// Whether the test sets up or cleans up for others.
     pub(super) fn is_fixture(&self, name: &str) -> bool {
         let is_fixture = |test: &Listed| test.has_any(["FIXTURES_SETUP", "FIXTURES_CLEANUP"]);

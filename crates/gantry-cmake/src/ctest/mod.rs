@@ -121,19 +121,17 @@ struct Tally<'a> {
     tree: &'a Tree,
     counts: Counts,
     passed: Vec<String>,
-    any_inner_case_passed: bool,
 }
 
 impl<'a> Tally<'a> {
     fn new(tree: &'a Tree) -> Self {
-        Self { tree, counts: Counts::default(), passed: Vec::new(), any_inner_case_passed: false }
+        Self { tree, counts: Counts::default(), passed: Vec::new() }
     }
 
     fn add(&mut self, result: &TestResult) {
         self.counts.add(result.case.status);
         if result.case.status == Status::Passed {
             self.passed.push(result.case.name.clone());
-            self.any_inner_case_passed |= result.inner_cases.passed > 0;
         }
         self.tree.report(Report::Test(result));
     }
@@ -160,17 +158,15 @@ impl<'a> Tally<'a> {
         if counts.passed == 0 {
             return Err(Error::OnlySkipped(counts.total));
         }
-        if self.any_inner_case_passed {
-            return Ok(());
-        }
         let listing = ctest.listing()?;
         let is_fixture = |name: &String| listing.is_fixture(name);
-        // Repeating a failed fixture is the one reason to run nothing else.
-        let asked_for_fixtures =
-            matches!(filter, Filter::Matching(_)) && ran.iter().all(is_fixture);
-        if self.passed.iter().all(is_fixture) && !asked_for_fixtures {
-            return Err(Error::OnlyFixtures);
-        }
-        Ok(())
+        let has_real_pass = if ran.iter().all(is_fixture) {
+            // Either a failed fixture is being repeated, or each test also prepares for the next.
+            matches!(filter, Filter::Matching(_))
+                || self.passed.iter().any(|name| listing.requires_fixture(name))
+        } else {
+            !self.passed.iter().all(is_fixture)
+        };
+        if has_real_pass { Ok(()) } else { Err(Error::OnlyFixtures) }
     }
 }

@@ -23,7 +23,7 @@ impl Snapshot {
     pub(super) fn take(dir: &Path) -> Self {
         let is_books = |entry: &DirEntry| {
             let name = entry.file_name().to_string_lossy();
-            ["CMakeFiles", ".cmake", OWN_FOLDER].contains(&&*name)
+            [".cmake", OWN_FOLDER].contains(&&*name)
                 || name.starts_with(".ninja_")
                 || ["Testing/Temporary", "Testing/TAG"].iter().any(|it| entry.path().ends_with(it))
                 || name == "Test.xml"
@@ -43,8 +43,11 @@ impl Snapshot {
     pub(super) fn restore(&self) -> Result<Option<&Path>, Error> {
         let now = Self::take(&self.dir).files;
         for (path, version) in &self.files {
-            if now.get(path) != Some(version) {
-                return Ok(Some(path.strip_prefix(&self.dir).unwrap_or(path)));
+            let name = path.strip_prefix(&self.dir).unwrap_or(path);
+            // A test that builds a target makes the build tool rewrite its notes there.
+            let is_build_tools = name.iter().any(|folder| folder == "CMakeFiles");
+            if now.get(path) != Some(version) && !is_build_tools {
+                return Ok(Some(name));
             }
         }
         for path in now.keys() {

@@ -41,6 +41,11 @@ pub(crate) fn enable(tree: &Tree, tools: &Tools, exec: &Exec) -> Result<Exec, Er
     if exec.is_dry_run() && launcher.is_none() {
         return Ok(exec.clone());
     }
+    // ccache would read a `$` in one of its settings as the start of a variable.
+    if tree.dir().to_string_lossy().contains('$') {
+        exec.note("ccache is off, since the build folder's path has a `$` in it");
+        return Ok(exec.with_env([("CCACHE_DISABLE", "true")]));
+    }
     let inherited = environment(exec)?;
     let mut settings = safe_settings(tree, &inherited);
     if !inherited.contains_key("CCACHE_NAMESPACE") {

@@ -197,6 +197,22 @@ fn a_users_own_launcher_is_kept_needs_ccache() {
 }
 
 #[test]
+#[ignore = "needs ccache"]
+fn a_report_beside_the_object_is_written_by_every_build_needs_ccache() {
+    let project = program("int main() {}");
+    let workspace = workspace_with(&project, "CFLAGS", "-O2 -fopt-info-all=report.txt");
+    for _ in 0..2 {
+        run(&workspace).unwrap();
+        assert!(workspace.build_dir("main").join("report.txt").exists());
+    }
+}
+
+#[test]
+fn a_dollar_in_the_build_folder_is_no_variable() {
+    run(&program("int main() {}").workspace("a$b")).unwrap();
+}
+
+#[test]
 fn a_ccache_without_namespaces_is_refused_where_one_is_required() {
     let project = Project::new("NONE", "");
     project.write_script("../bin/ccache", "echo ccache version 4.4.2");

@@ -7,7 +7,7 @@ use super::passages::indented;
 use super::{Evidence, MachineFault};
 
 /// A message that has one of these is about something missing, which it names from there on.
-const MISSING: [&str; 14] = [
+const MISSING: [&str; 15] = [
     "Could not find a package configuration file provided by ",
     "Could not find a configuration file for package ",
     "Could NOT find ",
@@ -22,6 +22,7 @@ const MISSING: [&str; 14] = [
     "Failed to find ROCm root directory",
     "Failed to find HIP root directory",
     "CMake was unable to find a build program",
+    "The following variables are used in this project, but they are set to NOTFOUND",
 ];
 
 /// CMake goes on from the cause to a list of files, or to advice, with one of these.
@@ -56,7 +57,8 @@ fn cause<'a>(heading: &str, message: &'a str) -> Option<&'a str> {
     if is_search && message.starts_with("Could not find ") {
         return Some(message);
     }
-    if lacks_compiler(message) {
+    let is_too_old = message.starts_with("CMake ") && message.contains(" or higher is required");
+    if is_too_old || lacks_compiler(message) {
         return Some(message);
     }
     // Some messages quote a whole log, as that of a failed compiler check does. The cause comes

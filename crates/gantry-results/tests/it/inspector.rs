@@ -80,6 +80,7 @@ fn gtest_rows() -> Vec<Row> {
         row([START, START, RUN, RUN, CHECK, OK, FAILED, ONE_PASSED, NONE_PASSED, LISTED].concat(), "failed: GoogleTest reported a failure 1/1/0 only A.b", "A.b@3"),
         row([START, START, RUN, RUN, "[       OK ] ", OK, "A.b (0 ms)\n", ONE_PASSED, ONE_PASSED].concat(), "passed 2/0/0", ""),
         row([START, START, RUN, RUN, CHECK, "[  FAILED  ] ", OK, "A.b (0 ms)\n", ONE_PASSED, NONE_PASSED, LISTED].concat(), "failed: GoogleTest reported a failure 1/1/0", "A.b@3"),
+        row([START, START, RUN, RUN, OK, OK, "[  PASSED  ] 1 test.\n[==========] 1 test from 1 test suite ran.\n[  PAS\n"].concat(), "passed 2/0/0", ""),
         row(printing(CHECK), "failed: GoogleTest reported a failure 1/0/0", "t.cpp:3: Failed"),
         row([START, RUN, OK, FAILED, ONE_PASSED].concat(), "failed: GoogleTest reported a failure 1/1/0 only A.b", "A.b@0"),
         // These only print the words.

@@ -10,6 +10,8 @@ use crate::test_output::line::{Line, after, split_number};
 use crate::{Diagnostic, Location};
 
 const SEED: &str = "Randomizing tests' orders with a seed of ";
+/// GoogleTest prints its help, and runs nothing, when one of its flags is misspelt.
+const HELP: &str = "This program contains tests written using Google Test";
 const MAIN: &str = "Running main() from ";
 
 pub(super) const WORDS: &[&str] = &[
@@ -24,6 +26,7 @@ pub(super) const WORDS: &[&str] = &[
     ": Skipped",
     "Running ",
     SEED,
+    HELP,
 ];
 
 /// How many lines of a failed check's message are read.
@@ -57,7 +60,9 @@ pub(super) struct Reader {
     account: Account,
     starts: u64,
     /// A summary is a banner and a `[  PASSED  ]` line, and a project's printer may drop either.
-    closing_banners: u64,
+    /// Another rank may also tear either, so whichever is seen counts.
+    summaries: u64,
+    follows_closing_banner: bool,
     passed_lines: u64,
     /// The cases that have started and not ended, each with the number of its line.
     open: Vec<(usize, String)>,
@@ -117,6 +122,9 @@ impl Reader {
             if self.account.cases.is_empty() {
                 self.account.seed = split_number(seed).map(|(seed, _)| seed);
             }
+        } else if text.starts_with(HELP) {
+            self.account.seen = true;
+            self.account.concluded = true;
         } else if text.starts_with(MAIN) && (text.contains("gtest") || text.contains("gmock")) {
             // Listing the cases prints this too, and so does a death test's child. It is no start.
             self.account.seen = true;
@@ -174,6 +182,10 @@ impl Reader {
         if marker != Marker::Failed {
             self.note_stray_check(line.rank);
         }
+        let follows_closing_banner = std::mem::take(&mut self.follows_closing_banner);
+        if marker == Marker::Passed && !follows_closing_banner {
+            self.summaries += 1;
+        }
         match marker {
             Marker::Banner if is_start(words) => {
                 self.account.seen = true;
@@ -183,7 +195,8 @@ impl Reader {
             Marker::Banner if words.contains(" ran.") => {
                 self.account.seen = true;
                 self.has_case_after_summary = false;
-                self.closing_banners += 1;
+                self.summaries += 1;
+                self.follows_closing_banner = true;
             }
             Marker::Banner => {}
             Marker::Section => self.account.seen |= words.starts_with("Global test environment"),
@@ -211,7 +224,7 @@ impl Reader {
     }
 
     fn unfinished(&self) -> u64 {
-        self.starts.saturating_sub(self.closing_banners.max(self.passed_lines))
+        self.starts.saturating_sub(self.summaries)
     }
 
     fn start_case(&mut self, name: &str, number: usize) {
@@ -336,7 +349,9 @@ impl Reader {
         let is_listed = self.account.cases.len() as u64 >= self.most_listed;
         self.account.has_gaps |= !has_summary || !is_listed;
         let failed = if self.account.failed || self.account.stopped { self.failed } else { 0 };
-        let passed = self.passed.max(self.summed_passed);
+        // Where every case was seen to skip itself, a summary that says otherwise was torn.
+        let all_skipped = self.passed == 0 && self.skipped > 0;
+        let passed = if all_skipped { 0 } else { self.passed.max(self.summed_passed) };
         self.account.count(passed, failed, self.skipped.max(self.summed_skipped));
         if let Some(seed) = self.account.seed {
             self.account.keep(0, &[format!("Note: {SEED}{seed} .")]);
