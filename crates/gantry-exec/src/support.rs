@@ -1,9 +1,30 @@
 //! Plumbing that Gantry's crates share. It is no part of the promised API.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use crate::{Exec, cmd};
+
+/// An I/O error, and the file that it is about. Each crate turns it into its own error.
+#[derive(Debug)]
+pub struct PathError {
+    /// The file or folder.
+    pub path: PathBuf,
+    /// What the system said.
+    pub cause: io::Error,
+}
+
+/// Adds the path to an I/O error, as in `fs::read(&path).at(&path)?`.
+pub trait AtPath<T> {
+    /// Returns the same result, with `path` in its error.
+    fn at(self, path: impl AsRef<Path>) -> Result<T, PathError>;
+}
+
+impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
+    fn at(self, path: impl AsRef<Path>) -> Result<T, PathError> {
+        self.map_err(|cause| PathError { path: path.as_ref().to_owned(), cause: cause.into() })
+    }
+}
 
 /// Removes a file, a link or a whole folder, if it is there.
 pub fn remove_all(path: &Path) -> io::Result<()> {
