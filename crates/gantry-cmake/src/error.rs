@@ -1,9 +1,10 @@
 //! The error of every step.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gantry_exec::Exit;
+use gantry_exec::support::PathError;
 use gantry_results::Counts;
 
 /// Why a tree was not configured, built, installed or found good.
@@ -60,13 +61,8 @@ pub enum Error {
     Narrowed,
 }
 
-/// Adds the path to an I/O error.
-pub(crate) trait AtPath<T> {
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> AtPath<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        Self::Io { path: error.path, cause: error.cause }
     }
 }

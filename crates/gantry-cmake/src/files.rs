@@ -1,14 +1,15 @@
-//! Removing files, and making digests of text.
+//! Writes and removes files, and makes digests of text.
 
 use std::path::Path;
 
+use gantry_exec::support::{AtPath, remove_all};
 use sha1_smol::Sha1;
 
-use crate::error::{AtPath, Error};
+use crate::error::Error;
 
 /// Removes a file or a folder, if it is there.
 pub(crate) fn remove(path: &Path) -> Result<(), Error> {
-    gantry_exec::support::remove_all(path).at(path)
+    Ok(remove_all(path).at(path)?)
 }
 
 /// Writes a file, and makes its folder first if need be.
@@ -16,7 +17,7 @@ pub(crate) fn write(path: &Path, text: &str) -> Result<(), Error> {
     if let Some(folder) = path.parent() {
         std::fs::create_dir_all(folder).at(folder)?;
     }
-    std::fs::write(path, text).at(path)
+    Ok(std::fs::write(path, text).at(path)?)
 }
 
 /// Returns a short text that differs whenever `parts` do.

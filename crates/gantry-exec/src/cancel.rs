@@ -1,3 +1,5 @@
+//! The token that stops commands, on request or when their time is up.
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -31,8 +33,24 @@ pub struct Cancel(Arc<Node>);
 #[derive(Debug, Default)]
 struct Node {
     parent: Option<Cancel>,
+    /// When the clock started, and how long it may run.
     limit: Option<(Instant, Duration)>,
     interrupt: OnceLock<Interrupt>,
+}
+
+impl Node {
+    fn find_interrupt(&self) -> Option<Interrupt> {
+        if let Some(interrupt) = self.interrupt.get() {
+            return Some(interrupt.clone());
+        }
+        if let Some(parent) = &self.parent
+            && let Err(interrupt) = parent.check()
+        {
+            return Some(interrupt);
+        }
+        let (start, limit) = self.limit?;
+        (start.elapsed() >= limit).then_some(Interrupt::TimedOut(limit))
+    }
 }
 
 impl Cancel {
@@ -54,15 +72,8 @@ impl Cancel {
 
     /// Fails once the token has stopped, and from then on always with the same reason.
     pub fn check(&self) -> Result<(), Interrupt> {
-        let node = &self.0;
-        let expired = || {
-            let (start, limit) = node.limit?;
-            (start.elapsed() >= limit).then_some(Interrupt::TimedOut(limit))
-        };
-        let interrupt = (node.interrupt.get().cloned())
-            .or_else(|| node.parent.as_ref()?.check().err())
-            .or_else(expired);
-        interrupt.map_or(Ok(()), |first| Err(node.interrupt.get_or_init(|| first).clone()))
+        let Some(interrupt) = self.0.find_interrupt() else { return Ok(()) };
+        Err(self.0.interrupt.get_or_init(|| interrupt).clone())
     }
 
     /// Sleeps for `duration`, or until the token stops.

@@ -1,3 +1,5 @@
+//! A command as a value: its words, its folder and its environment.
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

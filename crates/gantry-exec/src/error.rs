@@ -1,3 +1,5 @@
+//! Why a command gave no result.
+
 use std::io;
 use std::path::PathBuf;
 

@@ -1,3 +1,5 @@
+//! What is said about commands while they run.
+
 use std::time::Duration;
 
 use crate::{Cmd, Error};

@@ -1,3 +1,5 @@
+//! The value that code passes around to run commands. Starting processes is left to a runner.
+
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -50,7 +52,7 @@ impl Exec {
         Self { runner, listeners, cancel: Cancel::new(), dir: None, env: BTreeMap::new() }
     }
 
-    /// The same, somewhere else.
+    /// The same, with its commands run by another runner.
     pub fn with_runner(&self, runner: Arc<dyn Runner>) -> Self {
         Self { runner, ..self.clone() }
     }
@@ -126,6 +128,10 @@ impl Exec {
     }
 
     /// Runs a step that must succeed.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the command cannot start, is interrupted, or does not exit with 0.
     pub fn run(&self, cmd: Cmd) -> Result<(), Error> {
         self.step(cmd, |cmd| {
             let mut tail = Vec::new();
@@ -135,6 +141,10 @@ impl Exec {
     }
 
     /// Runs a step whose exit status the caller judges.
+    ///
+    /// # Errors
+    ///
+    /// It fails only if the command cannot start or is interrupted.
     pub fn status(&self, cmd: Cmd) -> Result<Exit, Error> {
         self.step(cmd, |cmd| {
             self.start(cmd, Output::Merged(&mut |bytes| self.emit(Event::Output(bytes))))
@@ -142,37 +152,48 @@ impl Exec {
     }
 
     /// Runs a step that must succeed, and returns its standard output less trailing white space.
-    /// A dry run lists it and then fails with [`Error::DryRun`].
+    ///
+    /// # Errors
+    ///
+    /// It fails as [`run`](Self::run) does. A dry run lists it, and fails with [`Error::DryRun`].
     pub fn read(&self, cmd: Cmd) -> Result<String, Error> {
         self.step(cmd, |cmd| {
-            let (mut stdout, mut tail) = (Vec::new(), Vec::new());
+            let mut stdout = Vec::new();
+            let mut tail = Vec::new();
             let mut keep = |bytes: &[u8]| stdout.extend_from_slice(bytes);
             let mut log = |bytes: &[u8]| self.log(bytes, &mut tail);
             let exit = self.start(cmd, Output::Split(&mut keep, &mut log))?;
             if !exit.success() {
-                return Err(Error::failed(
-                    cmd,
-                    exit,
-                    if tail.is_empty() { &stdout } else { &tail },
-                ));
+                let last_words = if tail.is_empty() { &stdout } else { &tail };
+                return Err(Error::failed(cmd, exit, last_words));
             }
             Ok(String::from_utf8_lossy(&stdout).trim_end().to_owned())
         })
     }
 
     /// Hands this process's terminal to a command, such as a shell.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the command cannot start.
     pub fn interact(&self, cmd: Cmd) -> Result<Exit, Error> {
         self.start(&self.complete(cmd), Output::Terminal)
     }
 
     /// Asks a question silently, within the command's timeout or else a minute. An unsuccessful
-    /// exit is an answer too. A dry run lists nothing and fails with [`Error::DryRun`].
+    /// exit is an answer too.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the command cannot start or is interrupted. A dry run lists nothing, and fails
+    /// with [`Error::DryRun`].
     pub fn probe(&self, cmd: Cmd) -> Result<Captured, Error> {
         if self.is_dry_run() {
             return Err(Error::DryRun(format!("what `{cmd}` prints")));
         }
         let timeout = cmd.get_timeout().unwrap_or(PROBE_TIMEOUT);
-        let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
+        let mut stdout = Vec::new();
+        let mut stderr = Vec::new();
         let exit = self.start(
             &self.complete(cmd.timeout(timeout)),
             Output::Split(&mut |out| stdout.extend(out), &mut |err| stderr.extend(err)),
@@ -181,7 +202,11 @@ impl Exec {
         Ok(Captured { exit, stdout: text(&stdout), stderr: text(&stderr) })
     }
 
-    /// A [`probe`](Self::probe) that must succeed: its standard output, less trailing white space.
+    /// Runs a [`probe`](Self::probe), and returns its standard output less trailing white space.
+    ///
+    /// # Errors
+    ///
+    /// It fails as a probe does, and also if the command does not exit with 0.
     pub fn ask(&self, cmd: Cmd) -> Result<String, Error> {
         let Captured { exit, stdout, stderr } = self.probe(cmd.clone())?;
         if !exit.success() {
@@ -190,13 +215,14 @@ impl Exec {
         Ok(stdout.trim_end().to_owned())
     }
 
-    /// The value that commands see for a variable. In a dry run, only what was set here.
+    /// The value that commands see for a variable. A dry run cannot know an image's own.
     pub fn var(&self, name: &str) -> Option<String> {
-        match (self.env.get(name), self.runner.place()) {
-            (Some(Var::Set(value)), _) => Some(value.to_string_lossy().into_owned()),
-            (Some(Var::Unset), _) | (_, Place::DryRun) => None,
-            (Some(Var::Secret), _) | (None, Place::Host) => env::var(name).ok(),
-            (None, Place::Container) => self.ask(cmd!("printenv", name)).ok(),
+        match self.env.get(name) {
+            Some(Var::Set(value)) => Some(value.to_string_lossy().into_owned()),
+            Some(Var::Unset) => None,
+            Some(Var::Secret) => env::var(name).ok(),
+            None if self.runner.inherits_env() => env::var(name).ok(),
+            None => self.ask(cmd!("printenv", name)).ok(),
         }
     }
 
@@ -210,6 +236,10 @@ impl Exec {
     }
 
     /// Reads a text file as commands would see it.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the file cannot be read, and in a dry run.
     pub fn read_file(&self, path: impl AsRef<Path>) -> Result<String, Error> {
         let path = self.path(path);
         let text = match self.runner.place() {
@@ -227,6 +257,7 @@ impl Exec {
         self.dir.as_ref().map_or_else(|| path.as_ref().to_owned(), |dir| dir.join(&path))
     }
 
+    /// Gives `cmd` this folder and these variables, where it has none of its own.
     fn complete(&self, mut cmd: Cmd) -> Cmd {
         cmd.dir = cmd.dir.map(|dir| self.path(dir)).or_else(|| self.dir.clone());
         for (name, var) in &self.env {
@@ -236,7 +267,8 @@ impl Exec {
     }
 
     fn step<T>(&self, cmd: Cmd, run: impl FnOnce(&Cmd) -> Result<T, Error>) -> Result<T, Error> {
-        let (cmd, start) = (&self.complete(cmd), Instant::now());
+        let cmd = &self.complete(cmd);
+        let start = Instant::now();
         self.emit(Event::Started(cmd));
         let result = run(cmd);
         self.emit(Event::Finished {
@@ -252,6 +284,7 @@ impl Exec {
         self.runner.run(cmd, &self.cancel.child(cmd.get_timeout()), output)
     }
 
+    /// Passes on output, and keeps its end in `tail` for the error of a command that fails.
     fn log(&self, bytes: &[u8], tail: &mut Vec<u8>) {
         self.emit(Event::Output(bytes));
         tail.extend_from_slice(&bytes[bytes.len().saturating_sub(TAIL_BYTES)..]);

@@ -35,26 +35,33 @@ impl Family {
     /// Sends `signal`, if any, and tells whether anyone was alive to take it.
     #[cfg(target_os = "linux")]
     fn signal(&self, signal: Option<Signal>) -> bool {
-        let finder = memchr::memmem::Finder::new(&self.mark);
-        // A member's id, unless it is in the group.
-        let member = |entry: std::fs::DirEntry| {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let read = |file| std::fs::read(entry.path().join(file)).ok();
-            if self.group.is_some() && living_group(&read("stat")?) == self.group {
-                return Some(None);
+        let mut is_group_alive = false;
+        let mut strays = Vec::new();
+        for process in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
+            let Some(pid) = pid_of(&process) else { continue };
+            let read = |file| std::fs::read(process.path().join(file)).unwrap_or_default();
+            if self.group.is_some() && living_group(&read("stat")) == self.group {
+                is_group_alive = true;
+            } else if pid != process::getpid() && self.is_marked(&read("environ")) {
+                strays.push(pid);
             }
-            let environ = read("environ")?;
-            let is_marked = finder.find_iter(&environ).any(|at| at == 0 || environ[at - 1] == 0);
-            (is_marked && pid != process::getpid()).then_some(Some(pid))
-        };
-        let processes = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let members: Vec<_> = processes.filter_map(member).collect();
+        }
         if let Some(signal) = signal {
             // Any of them may have exited since the scan.
-            let _ = self.group.map(|group| process::kill_process_group(group, signal));
-            members.iter().flatten().for_each(|&pid| _ = process::kill_process(pid, signal));
+            if let Some(group) = self.group {
+                let _ = process::kill_process_group(group, signal);
+            }
+            for &pid in &strays {
+                let _ = process::kill_process(pid, signal);
+            }
         }
-        !members.is_empty()
+        is_group_alive || !strays.is_empty()
+    }
+
+    /// Whether one of the entries of `environ` starts with the mark.
+    #[cfg(target_os = "linux")]
+    fn is_marked(&self, environ: &[u8]) -> bool {
+        memchr::memmem::find_iter(environ, &self.mark).any(|at| at == 0 || environ[at - 1] == 0)
     }
 
     /// Only Linux shows other processes' environments, so elsewhere the family is the group.
@@ -66,6 +73,11 @@ impl Family {
             None => process::test_kill_process_group(group).is_ok(),
         })
     }
+}
+
+#[cfg(target_os = "linux")]
+fn pid_of(entry: &std::fs::DirEntry) -> Option<Pid> {
+    Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)
 }
 
 /// The group in `/proc/PID/stat`, unless the process is a zombie, as orphans are until PID 1 reaps them.

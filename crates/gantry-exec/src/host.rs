@@ -1,3 +1,5 @@
+//! Runs commands as processes of this machine, and passes on their output as it comes.
+
 use std::env;
 use std::ffi::OsStr;
 use std::io::{self, PipeReader, Read};
@@ -45,6 +47,7 @@ impl Host {
         Family { group: None, mark: self.mark.clone() }.end(|| std::thread::sleep(POLL));
     }
 
+    /// Starts the command and passes on its output, until it exits or `cancel` ends it.
     fn supervise(&self, cmd: &Cmd, cancel: &Cancel, output: Output<'_>) -> io::Result<Ended> {
         let mark = format!("{}={}", self.mark, self.commands.fetch_add(1, Ordering::Relaxed));
         let command = expression(cmd, &mark);
@@ -56,7 +59,8 @@ impl Host {
                 (start(cmd, command)?, Pipes::new(vec![(reader, both)]))
             }
             Output::Split(stdout, stderr) => {
-                let ((out, out_writer), (err, err_writer)) = (io::pipe()?, io::pipe()?);
+                let (out, out_writer) = io::pipe()?;
+                let (err, err_writer) = io::pipe()?;
                 let command = command.stdout_file(out_writer).stderr_file(err_writer);
                 (start(cmd, command)?, Pipes::new(vec![(out, stdout), (err, stderr)]))
             }
@@ -104,8 +108,10 @@ impl Runner for Host {
     }
 }
 
+/// The command as duct runs it. `mark` is a `NAME=VALUE` that its descendants will inherit.
 fn expression(cmd: &Cmd, mark: &str) -> duct::Expression {
-    let (name, args) = (cmd.get_argv()[0].clone(), &cmd.get_argv()[1..]);
+    let name = cmd.get_argv()[0].clone();
+    let args = &cmd.get_argv()[1..];
     let is_path = name.as_encoded_bytes().contains(&b'/');
     let found = if is_path { None } else { on_path(cmd, &name) };
     // duct takes a relative program from our own folder, whereas a container takes the command's.
@@ -169,6 +175,7 @@ type Pipe<'a> = (PipeReader, &'a mut dyn FnMut(&[u8]));
 struct Pipes<'a> {
     open: Vec<Pipe<'a>>,
     buffer: Vec<u8>,
+    /// How long to sleep next, once the pipes have closed and the command has not yet exited.
     nap: Duration,
 }
 
@@ -207,7 +214,8 @@ impl<'a> Pipes<'a> {
     /// Passes on what is left, without waiting for a daemon that holds a pipe or keeps filling it.
     fn drain(&mut self) {
         // A pipe holds at most 1 MiB, which is 16 reads.
-        let (start, mut reads) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut reads = 0;
         while !self.open.is_empty() && self.pump(Duration::ZERO) {
             reads += 1;
             if reads > 16 && start.elapsed() > POLL {

@@ -1,3 +1,5 @@
+//! The places where commands run, and how a command ends.
+
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
@@ -11,6 +13,11 @@ pub trait Runner: Send + Sync {
 
     /// What kind of place this is.
     fn place(&self) -> Place;
+
+    /// Whether commands see this process's environment variables. On the host they do.
+    fn inherits_env(&self) -> bool {
+        self.place() == Place::Host
+    }
 }
 
 /// The kinds of [`Runner`].
@@ -64,18 +71,26 @@ impl fmt::Display for Exit {
 
 /// A [`Runner`] that starts nothing and remembers each step, for dry runs and unit tests.
 #[derive(Debug, Default)]
-pub struct Recorder(Mutex<Vec<Cmd>>);
+pub struct Recorder {
+    commands: Mutex<Vec<Cmd>>,
+    stands_for_host: bool,
+}
 
 impl Recorder {
+    /// A recorder of commands that would run on this machine, and so would see its variables.
+    pub fn for_host() -> Self {
+        Self { stands_for_host: true, ..Self::default() }
+    }
+
     /// The steps so far, each with its whole folder and environment.
     pub fn commands(&self) -> Vec<Cmd> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        self.commands.lock().unwrap_or_else(PoisonError::into_inner).clone()
     }
 }
 
 impl Runner for Recorder {
     fn run(&self, cmd: &Cmd, _: &Cancel, output: Output<'_>) -> Result<Exit, Error> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(cmd.clone());
+        self.commands.lock().unwrap_or_else(PoisonError::into_inner).push(cmd.clone());
         match output {
             Output::Split(..) => Err(Error::DryRun(format!("what `{cmd}` prints"))),
             Output::Merged(_) | Output::Terminal => Ok(Exit::Code(0)),
@@ -84,5 +99,9 @@ impl Runner for Recorder {
 
     fn place(&self) -> Place {
         Place::DryRun
+    }
+
+    fn inherits_env(&self) -> bool {
+        self.stands_for_host
     }
 }

@@ -1,5 +1,9 @@
+//! The error of a run that could not take place.
+
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use gantry_exec::support::PathError;
 
 /// Why a run did not start, or could not be recorded. A failed stage is a verdict, not an error.
 #[derive(Debug, thiserror::Error)]
@@ -26,7 +30,7 @@ pub enum Error {
 }
 
 impl Error {
-    /// 2 for wrong input, 3 where the machine is at fault.
+    /// The process's exit code: 2 for wrong input, and 3 where the machine is at fault.
     pub fn exit_code(&self) -> u8 {
         if matches!(self, Self::Input(_)) { 2 } else { 3 }
     }
@@ -44,13 +48,8 @@ fn advice(cause: &io::Error) -> &'static str {
     }
 }
 
-/// Adds the path to an I/O error.
-pub(crate) trait AtPath<T> {
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> AtPath<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::Io { path: path.to_owned(), cause })
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        Self::Io { path: error.path, cause: error.cause }
     }
 }

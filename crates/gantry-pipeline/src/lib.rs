@@ -19,46 +19,33 @@
 //! passed: a stage's verdict comes from what its [`Context`] saw, not only from what its function
 //! returned. `gantry-ci` puts a command line on top.
 
-mod command_line;
-mod context;
+// Each of these imports only those above it.
 mod error;
-mod failure;
-mod history;
-mod jobs;
-mod journal;
-mod junit;
-mod label;
-mod local;
-mod log;
-mod machine;
-mod output;
-mod owner;
-mod pipeline;
-mod place;
-pub mod plan;
-pub mod record;
-mod request;
-mod run;
-mod scheduler;
-mod select;
-mod shared;
-mod shell;
-mod site;
-mod slurm;
-mod stage;
-mod store;
-mod turn;
 
-pub use context::Context;
+pub mod record;
+
+mod store;
+
+mod config;
+
+mod define;
+
+mod select;
+
+mod engine;
+
+mod workers;
+
+mod hooks;
+mod run;
+mod shell;
+
+#[doc(hidden)]
+pub use config::flags;
+pub use config::{Request, Site, SlurmSite, StageSite};
+pub use define::{Concurrency, Context, Inputs, Label, Output, Pipeline, Stage, Traits, Trigger};
+pub use engine::Update;
 pub use error::Error;
-pub use jobs::Job;
-pub use journal::Update;
-pub use label::Label;
-pub use machine::Machine;
-pub use output::{Inputs, Output};
-pub use pipeline::{Concurrency, Pipeline, Trigger};
-pub use request::{Origin, Request};
-pub use select::Selection;
-pub use site::{Site, SlurmSite, StageSite};
-pub use stage::{Stage, Traits};
+pub use record::Origin;
+pub use select::{Job, Machine, Selection, plan};
 pub use store::Store;

@@ -1,28 +1,52 @@
-//! A run from its start to its record.
+//! A run from its start to its record. It joins the parts of this crate, in order.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
-use crate::local::Local;
-use crate::pipeline::When;
-use crate::record::{Fault, Run, StageRecord, Verdict, now};
-use crate::scheduler::Schedule;
-use crate::select::Slot;
-use crate::shared::Shared;
-use crate::slurm::{Nodes, OnSlurm};
-use crate::turn::Turn;
-use crate::{Error, Machine, Request, Selection, Stage, Update, jobs};
+use crate::config::Request;
+use crate::engine::{Ending, NotStarted, RunState, Scheduler, Turn, Update};
+use crate::error::Error;
+use crate::hooks;
+use crate::record::{Fault, Run, StageRecord, VERSION, now};
+use crate::select::{Machine, ResolvedJob, ResolvedStage, Selection};
+use crate::store::RunFolder;
+use crate::workers::Local;
+use crate::workers::slurm::{self, Nodes, OnSlurm};
 
-/// What hooks get after a cancel or a timeout, and otherwise.
-const HURRIED_HOOKS: Duration = Duration::from_secs(30);
-const UNHURRIED_HOOKS: Duration = Duration::from_secs(600);
+/// The stages that are to run, and those that are left out from the start.
+#[derive(Default)]
+struct LineUp {
+    due: Vec<Arc<ResolvedStage>>,
+    left_out: Vec<(Arc<ResolvedStage>, NotStarted)>,
+}
 
 impl Selection {
     /// Runs the stages and then the hooks, and writes `run.json`, `junit.xml` and the logs.
     ///
-    /// `observer` hears, by stage, what happens meanwhile. Unless the request says `available`, a
-    /// stage that cannot run is an error before anything starts.
+    /// `observer` hears what happens meanwhile, with the name of the stage that it happens to.
+    ///
+    /// ```no_run
+    /// use gantry_pipeline::{Pipeline, Request, Selection, Stage, Update};
+    ///
+    /// let gcc = Stage::new("gcc", |cx| Ok(cx.cmake("main").configure()?.build()?.test()?));
+    /// let selection = Selection::whole(&Pipeline::new("solver").wave([gcc]))?;
+    /// let run = selection.run(&Request::new("/src/solver"), |stage, update| {
+    ///     if let Update::Step(title) = update {
+    ///         println!("{stage}: {title}");
+    ///     }
+    /// })?;
+    /// println!("{}", run.verdict);
+    /// # Ok::<(), gantry_pipeline::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// A failed stage is a verdict, and no error. The run fails to start if [`check`](Self::check)
+    /// fails, if Gantry's folder cannot be written to, or if a stage cannot run here and the
+    /// request does not say `available`.
     pub fn run(
         &self,
         request: &Request,
@@ -31,210 +55,212 @@ impl Selection {
         if let Some(out) = &request.out {
             Run::withdraw(out)?;
         }
-        self.check_request(request)?;
-        let nodes = request.on_slurm.then(|| Nodes::query(request)).transpose()?;
-        let machine =
-            Machine::detect_for(request, &self.pipeline, self.stages().filter(|_| nodes.is_none()));
-        let (slots, left_out) = match &nodes {
-            Some(nodes) => self.sort_out_for_cluster(request, nodes)?,
-            None => {
-                self.sort_out(request, |stage| self.obstacles_here(request, &machine, stage))?
-            }
+        self.check(request)?;
+        let jobs_folder = request.job_of.as_ref().and(request.out.as_deref());
+        let stages = match jobs_folder {
+            Some(out) => self.with_narrowings(slurm::narrowings_of_job(out)).resolve(request),
+            None => self.resolve(request),
         };
 
+        let mut nodes = None;
+        let machine = Machine::detect_for(request, if request.on_slurm { &[] } else { &stages });
+        let line_up = if request.on_slurm {
+            let nodes = nodes.insert(Nodes::query(request, &self.pipeline)?);
+            self.line_up_for_cluster(request, &stages, nodes)?
+        } else {
+            self.line_up(request, &stages, |stage| self.obstacles_here(&machine, stage))?
+        };
         for stage in self.pipeline.stages() {
-            (stage.forget_output)();
+            stage.forget_output();
         }
-        let id = new_id();
-        let (out, _held) = match (&request.job_of, &request.out) {
-            (Some(_), Some(out)) => (out.clone(), None),
-            _ => request.store().open_run(&id, request.out.as_deref())?,
-        };
-        let shared = Arc::new(Shared::new(self, request, machine, &out, Box::new(observer))?);
-        let mut run = shared.first_record(id, out);
-        run.write()?;
-        let mut records: BTreeMap<_, _> = (left_out.into_iter())
-            .map(|(slot, record)| {
-                (record.name.clone(), shared.finish_stage(record, &slot.stage.traits))
-            })
-            .collect();
 
-        let waiting = || shared.notice("waiting for an earlier run of this branch");
-        let turn = if self.is_official {
-            Turn::take(&self.pipeline, request, &run.id, waiting)?
+        let id = new_id();
+        let folder = match jobs_folder {
+            Some(out) => RunFolder::unlisted(out),
+            None => request.store().open_run(&id, request.out.as_deref())?,
+        };
+        let state =
+            Arc::new(RunState::new(self, request, machine, &folder.path, Box::new(observer))?);
+        let mut run = self.start_record(&state, id, &folder.path)?;
+        let mut records = BTreeMap::new();
+        for (stage, why) in line_up.left_out {
+            let record = state.finish_stage(
+                &stage,
+                StageRecord::named(stage.name()),
+                Ending::NotStarted(why),
+            );
+            records.insert(record.name.clone(), record);
+        }
+
+        let turn = if self.uses_hooks_and_queue {
+            Turn::take(&state, &self.pipeline, &run.id)?
         } else {
             Turn::default()
         };
-        let cancel =
-            request.cancel.child(self.pipeline.get_timeout().filter(|_| request.job_of.is_none()));
-        let schedule = Schedule { run: &shared, cancel: &cancel, turn: &turn };
-        records.extend(match nodes {
-            Some(nodes) => {
-                schedule.run(&jobs::joined(&slots), &mut OnSlurm::new(&shared, nodes, &cancel)?)
-            }
-            None => schedule.run(&jobs::separate(&slots), &mut Local::new(&shared)),
-        });
-        run.stages = self.stages().filter_map(|stage| records.remove(&stage.traits.name)).collect();
-        if request.cancel.check().is_err() {
-            run.verdict = Verdict::Cancelled;
-        }
-        run.problems.extend(shared.junit.finish().err().map(|error| error.to_string()));
-        if self.is_official && !request.untrusted && self.pipeline.has_hooks() {
-            run_hooks(&shared, &mut run);
-        }
-        write(&mut run);
-        if run
-            .stages
-            .iter()
-            .all(|stage| stage.image.is_none() || stage.fault != Some(Fault::Machine))
-        {
-            shared.owner.retire();
-        }
+        records.extend(self.run_stages(&state, &line_up.due, nodes, &turn)?);
+        run.stages = stages.iter().filter_map(|stage| records.remove(stage.name())).collect();
+        self.finish_record(&state, &mut run);
         Ok(run)
     }
 
-    fn check_request(&self, request: &Request) -> Result<(), Error> {
-        let source = request.source_of(&self.pipeline);
-        if !source.is_dir() {
-            let source = source.display();
-            return Err(Error::Input(format!(
-                "there is no checkout at {source}: name one with --source"
-            )));
-        }
-        let mut vendors =
-            self.stages().filter_map(|stage| stage.traits.gpus).map(|(vendor, _)| vendor);
-        match &request.gpu_arch {
-            Some(arch)
-                if request.job_of.is_none() && !vendors.any(|vendor| vendor == arch.vendor()) =>
-            {
-                let vendor = arch.vendor();
-                Err(Error::Input(format!(
-                    "--gpu-arch {arch} is for {vendor} GPUs, which none of these stages asks for"
-                )))
-            }
-            _ => Ok(()),
-        }
-    }
-
-    fn obstacles_here(&self, request: &Request, machine: &Machine, stage: &Stage) -> Vec<String> {
-        let obstacles = machine.obstacles(request, &self.pipeline, stage);
-        let will_provision = request.provision && self.is_named(stage);
-        if obstacles.is_empty() && request.available && !will_provision {
-            return machine.missing_tools(request, &self.pipeline, stage);
+    fn obstacles_here(&self, machine: &Machine, stage: &ResolvedStage) -> Vec<String> {
+        let obstacles = machine.obstacles_to(stage);
+        let will_provision = stage.request.provision && self.is_named(stage);
+        if obstacles.is_empty() && stage.request.available && !will_provision {
+            return stage.missing_tools();
         }
         obstacles
     }
 
-    fn sort_out_for_cluster(&self, request: &Request, nodes: &Nodes) -> Result<Sorted, Error> {
-        let mut obstacles = BTreeMap::new();
-        for job in self.jobs() {
-            let obstacle = Vec::from_iter(nodes.obstacle(request, &self.pipeline, &job));
-            obstacles
-                .extend(job.stages.into_iter().map(|stage| (stage.traits.name, obstacle.clone())));
-        }
-        self.sort_out(request, |stage| obstacles[&stage.traits.name].clone())
-    }
-
-    fn sort_out(
+    fn line_up_for_cluster(
         &self,
         request: &Request,
-        obstacles: impl Fn(&Stage) -> Vec<String>,
-    ) -> Result<Sorted, Error> {
-        let (mut slots, mut left_out): Sorted = Default::default();
-        let mut refusal = String::new();
-        for slot in self.slots() {
-            let traits = &slot.stage.traits;
-            let lost_input =
-                left_out.iter().find(|(_, record)| traits.inputs.contains(&record.name));
-            let mut record =
-                StageRecord::not_run(&traits.name, "it runs on a schedule, or when named");
-            if self.is_off_schedule(&slot.stage, request) {
-                record.optional = true;
-            } else if let Some((_, input)) = lost_input {
-                record.reason = Some(format!("it needs the output of {}", input.name));
+        stages: &[Arc<ResolvedStage>],
+        nodes: &Nodes,
+    ) -> Result<LineUp, Error> {
+        let mut obstacles = BTreeMap::new();
+        for job in ResolvedJob::joined(stages) {
+            let of_job = Vec::from_iter(nodes.obstacle(&job));
+            for stage in &job.stages {
+                obstacles.insert(stage.name().to_owned(), of_job.clone());
+            }
+        }
+        self.line_up(request, stages, |stage| obstacles[stage.name()].clone())
+    }
+
+    /// Sorts out the stages that cannot run. Unless the request says `available`, any is an error.
+    fn line_up(
+        &self,
+        request: &Request,
+        stages: &[Arc<ResolvedStage>],
+        obstacles_to: impl Fn(&ResolvedStage) -> Vec<String>,
+    ) -> Result<LineUp, Error> {
+        let mut line_up = LineUp::default();
+        let mut absent = BTreeSet::new();
+        let mut refusals = Vec::new();
+        for stage in stages {
+            let absent_input =
+                stage.traits().inputs.iter().find(|input| absent.contains(input.as_str()));
+            let why = if self.is_off_schedule(stage) {
+                NotStarted::OffSchedule
+            } else if let Some(input) = absent_input {
+                NotStarted::Prevented(format!("it needs the output of {input}"))
             } else {
-                let obstacles = obstacles(&slot.stage);
+                let obstacles = obstacles_to(stage);
                 // A cancel stops the probes too, and that is no fault of the machine.
                 if obstacles.is_empty() || request.cancel.check().is_err() {
-                    slots.push(slot);
+                    line_up.due.push(Arc::clone(stage));
                     continue;
                 }
-                refusal += &format!(
-                    "{} cannot run here:\n  - {}\n",
-                    traits.name,
+                refusals.push(format!(
+                    "{} cannot run here:\n  - {}",
+                    stage.name(),
                     obstacles.join("\n  - ")
-                );
-                record.reason = obstacles.into_iter().next();
+                ));
+                NotStarted::Prevented(obstacles[0].clone())
+            };
+            absent.insert(stage.name());
+            line_up.left_out.push((Arc::clone(stage), why));
+        }
+        if refusals.is_empty() || request.available {
+            return Ok(line_up);
+        }
+        if !line_up.due.is_empty() {
+            refusals.push("--available runs the other stages.".to_owned());
+        }
+        Err(Error::CannotRun(refusals.join("\n")))
+    }
+
+    /// Writes the record that is on disk while the run lasts, and stays there if it is killed.
+    fn start_record(&self, state: &RunState, id: String, out: &Path) -> Result<Run, Error> {
+        let request = &state.request;
+        let mut run = Run {
+            version: VERSION,
+            id,
+            pipeline: self.pipeline.name.clone(),
+            exit_code: 3,
+            started: now(),
+            host: state.machine.name.clone(),
+            source: request.source_of(&self.pipeline),
+            out: out.to_owned(),
+            origin: state.origin.clone(),
+            overrides: request.overrides.clone(),
+            ..Run::default()
+        };
+        for value in run.overrides.defines.values_mut() {
+            *value = state.secrets.hide(value);
+        }
+        for name in self.stages().map(|stage| &stage.traits.name) {
+            let log = StageRecord::log_of(name);
+            if request.out.is_some() {
+                // An earlier run's log must not pass for this one's.
+                let _ = fs::remove_file(out.join(&log));
             }
-            left_out.push((slot, record));
+            run.stages.push(StageRecord { log: Some(log), ..StageRecord::named(name) });
         }
-        if refusal.is_empty() || request.available {
-            return Ok((slots, left_out));
+        for problem in &state.machine.inventory.problems {
+            // Under `available` a sick GPU would otherwise only leave its stages out.
+            if request.available {
+                run.problems.push(problem.to_string());
+            } else {
+                state.notice(&format!("warning: {problem}"));
+            }
         }
-        let hint = if slots.is_empty() { "" } else { "--available runs the other stages." };
-        Err(Error::CannotRun((refusal + hint).trim_end().to_owned()))
+        run.write()?;
+        Ok(run)
+    }
+
+    fn run_stages(
+        &self,
+        state: &Arc<RunState>,
+        stages: &[Arc<ResolvedStage>],
+        nodes: Option<Nodes>,
+        turn: &Turn,
+    ) -> Result<BTreeMap<String, StageRecord>, Error> {
+        let request = &state.request;
+        // The run that submitted a job keeps the pipeline's time.
+        let limit = if request.job_of.is_some() { None } else { self.pipeline.get_timeout() };
+        let cancel = request.cancel.child(limit);
+        let Some(nodes) = nodes else {
+            let jobs = ResolvedJob::separate(stages);
+            return Ok(Scheduler::new(state, &jobs, &cancel).run(&mut Local::new(state), turn));
+        };
+        let jobs = ResolvedJob::joined(stages);
+        let mut workers = OnSlurm::new(state, nodes, &cancel)?;
+        Ok(Scheduler::new(state, &jobs, &cancel).run(&mut workers, turn))
+    }
+
+    /// Concludes the run, runs its hooks, and writes its last record.
+    fn finish_record(&self, state: &Arc<RunState>, run: &mut Run) {
+        if let Err(error) = state.junit.finish() {
+            run.problems.push(error.to_string());
+        }
+        if state.request.cancel.check().is_err() {
+            run.conclude_as_cancelled();
+        }
+        if self.uses_hooks_and_queue && !state.request.untrusted && self.pipeline.has_hooks() {
+            hooks::run(state, &self.pipeline, run);
+        }
+        run.seconds = now() - run.started;
+        run.conclude();
+        // A record that cannot be written is one more problem. The caller still gets the verdicts.
+        if let Err(error) = run.write() {
+            run.problems.push(error.to_string());
+            run.conclude();
+        }
+
+        // A run that may have lost its engine stays listed, so that the next one clears up.
+        let may_have_left_container =
+            |stage: &StageRecord| stage.image.is_some() && stage.fault == Some(Fault::Machine);
+        if !run.stages.iter().any(may_have_left_container) {
+            state.owner.retire();
+        }
     }
 }
-
-/// The stages to run, and those that are left out with their records.
-type Sorted = (Vec<Slot>, Vec<(Slot, StageRecord)>);
 
 /// The time in UTC, and something to tell apart runs that start together.
 fn new_id() -> String {
     let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
-    format!(
-        "{}-{:04x}",
-        time.replace(['-', ':', 'Z'], "").replace(['T', '.'], "-"),
-        fastrand::u16(..)
-    )
-}
-
-/// A record that cannot be written is one more problem, and the caller still gets the verdicts.
-fn write(run: &mut Run) {
-    run.seconds = now() - run.started;
-    run.conclude();
-    if let Err(error) = run.write() {
-        run.problems.push(error.to_string());
-        run.conclude();
-    }
-}
-
-fn run_hooks(shared: &Arc<Shared>, run: &mut Run) {
-    run.seconds = now() - run.started;
-    run.conclude();
-    // A hook can still fail the run, so a kill meanwhile must not leave a verdict.
-    let unfinished = Run { verdict: Verdict::Unfinished, exit_code: 3, ..run.clone() };
-    if let Err(error) = unfinished.write() {
-        run.problems.push(error.to_string());
-        run.conclude();
-    }
-    let is_hurried = matches!(run.verdict, Verdict::Cancelled | Verdict::TimedOut);
-    let time =
-        shared.request.abort.child(Some(if is_hurried { HURRIED_HOOKS } else { UNHURRIED_HOOKS }));
-    let (signal, deadline) = (shared.request.cancel.clone(), time.clone());
-    // A signal that comes during the hooks hurries them too. The thread ends with `time`.
-    std::thread::spawn(move || {
-        while signal.check().is_ok() && deadline.sleep(Duration::from_millis(100)).is_ok() {}
-        if deadline.sleep(HURRIED_HOOKS).is_ok() {
-            deadline.cancel("the hooks' time after a signal ran out");
-        }
-    });
-    for (index, (when, hook)) in shared.pipeline().hooks.iter().enumerate() {
-        let (kind, is_due) = match when {
-            When::Always => ("always", true),
-            When::Success => ("success", run.verdict.is_success()),
-            When::Failure => ("failure", run.verdict.is_failure()),
-        };
-        if is_due {
-            let (hook, so_far) = (Arc::clone(hook), run.clone());
-            let stage = Stage::new(format!("{kind}@{}", index + 1), move |cx| hook(cx, &so_far));
-            let jobs = jobs::separate(&[Slot { stage: stage.no_tests(), wave: 0 }]);
-            let cancel = time.child(None);
-            let schedule = Schedule { run: shared, cancel: &cancel, turn: &Turn::default() };
-            run.hooks.extend(schedule.run(&jobs, &mut Local::new(shared)).into_values());
-            run.conclude();
-        }
-    }
-    time.cancel("the hooks are over");
-    run.problems.extend(shared.junit.append(&run.hooks).err().map(|error| error.to_string()));
+    let time = time.replace(['-', ':', 'Z'], "").replace(['T', '.'], "-");
+    format!("{time}-{:04x}", fastrand::u16(..))
 }

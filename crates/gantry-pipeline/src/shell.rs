@@ -1,18 +1,26 @@
-//! A shell where a stage's commands would run.
+//! Opens a shell where a stage's commands would run.
 
 use std::sync::Arc;
 
+use gantry_exec::support::AtPath;
 use gantry_exec::{Cmd, Exit};
 
-use crate::error::AtPath;
-use crate::journal::Journal;
-use crate::place::Place;
-use crate::shared::Shared;
-use crate::{Error, Machine, Request, Selection, Update, local, plan};
+use crate::config::Request;
+use crate::define::Context;
+use crate::engine::{Journal, RunState, Update};
+use crate::error::Error;
+use crate::select::{Machine, ResolvedStage, Selection};
+use crate::workers::{Attempt, Place, StageLocks};
 
 impl Selection {
-    /// Gives this terminal to `command` in the last selected stage's container and environment, with
-    /// its GPUs, in the build tree `tree` if that exists and else in the checkout. Nothing is recorded.
+    /// Gives this terminal to `command`, in the last selected stage's container and environment and
+    /// with its GPUs. It starts in the build tree `tree` if that exists, and else in the checkout.
+    /// Nothing is recorded.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a whole pipeline is selected, if the stage's folder or GPUs are in use, or if
+    /// its container cannot be started.
     pub fn shell(
         &self,
         request: &Request,
@@ -20,32 +28,51 @@ impl Selection {
         command: Cmd,
         observer: impl Fn(&str, Update<'_>) + Send + Sync + 'static,
     ) -> anyhow::Result<Exit> {
-        let stage = self.stages().last().filter(|_| !self.is_whole);
-        let stage =
-            stage.ok_or_else(|| Error::Input("name one stage, not a pipeline".to_owned()))?;
-        let machine = Machine::detect_for(request, &self.pipeline, [stage].into_iter());
         let mut request = request.clone();
-        if let Some(obstacle) = machine.obstacles(&request, &self.pipeline, stage).first() {
+        // A shell is no run, so it takes no number from the branch.
+        request.origin.number = Some(0);
+        let mut stage = self.only_stage(&request)?;
+        let machine = Machine::detect_for(&request, std::slice::from_ref(&stage));
+        if let Some(obstacle) = machine.obstacles_to(&stage).first() {
             observer("", Update::Notice(&format!("going on with no label or GPU: {obstacle}")));
             request.overrides.build_only = true;
+            stage = self.only_stage(&request)?;
         }
-        request.origin.number = Some(0);
+
         request.store().create()?;
-        let out = tempfile::tempdir().at(&std::env::temp_dir())?;
-        let run = Arc::new(Shared::new(self, &request, machine, out.path(), Box::new(observer))?);
-        let busy = |what| Error::CannotRun(format!("the shell would have to wait for {what}"));
-        let held = local::acquire(&run, &stage.traits)?.map_err(busy)?;
-        let (journal, place) =
-            (Arc::new(Journal::open(&run, &stage.traits)?), Place::new(&run, held.gpus()));
-        let exit = place.enter(&run, &stage.traits, &journal, &request.cancel).and_then(|cx| {
-            for preparation in plan::preparations(&request, &self.pipeline, stage) {
-                cx.prepare_container(preparation)?;
+        let out = tempfile::tempdir().at(std::env::temp_dir()).map_err(Error::from)?;
+        let run = Arc::new(RunState::new(self, &request, machine, out.path(), Box::new(observer))?);
+        let locks = match StageLocks::try_take(&run, &stage)? {
+            Attempt::Locked(locks) => locks,
+            Attempt::MustWait(what) => {
+                return Err(
+                    Error::CannotRun(format!("the shell would have to wait for {what}")).into()
+                );
             }
-            let dir = Some(cx.workspace.build_dir(tree)).filter(|dir| dir.is_dir());
-            Ok(cx.interact(command.dir(dir.unwrap_or_else(|| cx.source().to_owned())))?)
-        });
+        };
+        let journal = Arc::new(Journal::open(&run, &stage)?);
+        let place = Place::new(&run, locks.gpus());
+        let exit = place
+            .enter(&run, &stage, &journal, &request.cancel)
+            .and_then(|cx| interact(&cx, &stage, tree, command));
         place.clear();
         run.owner.retire();
         exit
     }
+
+    fn only_stage(&self, request: &Request) -> Result<Arc<ResolvedStage>, Error> {
+        match self.resolve(request).pop() {
+            Some(stage) if !self.is_whole => Ok(stage),
+            _ => Err(Error::Input("name one stage, not a pipeline".to_owned())),
+        }
+    }
+}
+
+fn interact(cx: &Context, stage: &ResolvedStage, tree: &str, command: Cmd) -> anyhow::Result<Exit> {
+    for preparation in stage.preparations() {
+        cx.prepare_container(preparation)?;
+    }
+    let build_dir = cx.workspace.build_dir(tree);
+    let dir = if build_dir.is_dir() { &build_dir } else { cx.source() };
+    Ok(cx.interact(command.dir(dir))?)
 }

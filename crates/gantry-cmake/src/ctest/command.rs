@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::PathBuf;
 
+use gantry_exec::support::AtPath;
 use gantry_exec::{Cmd, Exit, cmd};
 use gantry_results::{Inspection, Status, TestCase};
 
@@ -16,7 +17,7 @@ use super::filter::Filter;
 use super::listing::Listing;
 use super::outputs::{Output, Outputs};
 use super::settings::Tests;
-use crate::error::{AtPath, Error};
+use crate::error::Error;
 use crate::steps::Configured;
 use crate::steps::model::Model;
 use crate::tools::resources;

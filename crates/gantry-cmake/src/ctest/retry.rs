@@ -39,7 +39,7 @@ impl Retries<'_> {
         let mut passing = Vec::new();
         for result in failed {
             if has_started(&result.case)
-                && !has_checkers_finding(&result.case)
+                && !explain_test(&result.case.output).has_checkers_finding()
                 && let Some(attempt) = self.pass_among_leftovers(&mut result.case)?
             {
                 passing.push((result, attempt));
@@ -113,12 +113,6 @@ impl Retries<'_> {
             Ok(Try::OtherSeed)
         }
     }
-}
-
-/// A sanitizer's finding is proof of a bug, however seldom it shows.
-fn has_checkers_finding(case: &TestCase) -> bool {
-    let Some(finding) = explain_test(&case.output).finding else { return false };
-    finding.tool.to_lowercase().ends_with("sanitizer") || finding.tool == "Valgrind"
 }
 
 fn add_remark(case: &mut TestCase, remark: &str) {

@@ -54,9 +54,10 @@ impl Configured {
         let launcher = &workspace.launchers.build;
         let alone = Cores::new(workspace.cores.total());
         let cores = if launcher.is_empty() { &workspace.cores } else { &alone };
-        let (command, _claim) = cores
-            .claim(command.clone(), self.tools.builder.as_ref(), self.threads(), self.exec.cancel())
-            .map_err(|interrupt| gantry_exec::Error::interrupted(&command, interrupt))?;
+        let builder = self.tools.builder.as_ref();
+        let with_jobs = |build: Cmd, jobs: usize| build.args(["--parallel", &jobs.to_string()]);
+        let (command, _claim) =
+            cores.claim(command, builder, self.threads(), self.exec.cancel(), with_jobs)?;
         let command = command.behind(launcher);
         if self.exec.is_dry_run() {
             return Ok(self.exec.run(command)?);

@@ -5,6 +5,7 @@
 mod build;
 mod configure;
 pub(crate) mod model;
+mod other_build;
 
 use std::path::PathBuf;
 

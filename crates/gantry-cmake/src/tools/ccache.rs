@@ -11,10 +11,11 @@ use std::ffi::OsString;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 
+use gantry_exec::support::AtPath;
 use gantry_exec::{Exec, Var, cmd};
 
 use super::Tools;
-use crate::error::{AtPath, Error};
+use crate::error::Error;
 use crate::files::{self, digest};
 use crate::machine;
 use crate::tree::{Ccache, CcacheStats, Tree};

@@ -47,6 +47,10 @@ impl Cores {
     }
 
     /// All builds together run `total` jobs, through a new FIFO at a path that each of them sees.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the FIFO cannot be made.
     #[cfg(target_os = "linux")]
     pub fn shared(total: usize, fifo: &Path) -> io::Result<Self> {
         use rustix::fs::{CWD, Mode, OFlags, mkfifoat, open};
@@ -68,22 +72,29 @@ impl Cores {
         self.total
     }
 
-    /// Waits for a core, and gives `build` the right to more. Each of its jobs runs `threads` threads.
+    /// Waits for a core, and returns `build` with the right to more, which lasts while the claim does.
+    ///
+    /// Each of the build's jobs runs `threads` threads. Where `builder` cannot use a jobserver,
+    /// `with_jobs` gives the build a fixed number of jobs instead.
     pub(crate) fn claim(
         &self,
         build: Cmd,
         builder: Option<&Tool>,
         threads: usize,
         cancel: &Cancel,
-    ) -> Result<(Cmd, Option<Claim>), Interrupt> {
-        let fixed = |build: Cmd, cores: usize| {
-            build.args(["--parallel", &(cores / threads).max(1).to_string()])
+        with_jobs: impl Fn(Cmd, usize) -> Cmd,
+    ) -> Result<(Cmd, Option<Claim>), gantry_exec::Error> {
+        let jobs_on = |cores: usize| (cores / threads).max(1);
+        let Some(pool) = &self.pool else {
+            return Ok((with_jobs(build, jobs_on(self.total)), None));
         };
-        let Some(pool) = &self.pool else { return Ok((fixed(build, self.total), None)) };
-        let mut claim = Claim::first(pool, self.total, cancel)?;
-        let Some(auth) = builder.filter(|_| threads == 1).and_then(jobserver_auth) else {
+        let mut claim = Claim::first(pool, self.total, cancel)
+            .map_err(|interrupt| gantry_exec::Error::interrupted(&build, interrupt))?;
+        // A jobserver counts jobs, and knows nothing of their threads.
+        let auth = if threads == 1 { builder.and_then(jobserver_auth) } else { None };
+        let Some(auth) = auth else {
             claim.tokens += pool.take(self.total - 1);
-            return Ok((fixed(build, claim.tokens), Some(claim)));
+            return Ok((with_jobs(build, jobs_on(claim.tokens)), Some(claim)));
         };
         // A shell opens the FIFO, since descriptors do not cross into a container and MAKEFLAGS
         // cannot hold a path with spaces. Any job count would turn the jobserver off.
@@ -94,6 +105,7 @@ impl Cores {
     }
 }
 
+/// How `builder` is told of the jobserver, if it is new enough to use one.
 fn jobserver_auth(builder: &Tool) -> Option<&'static str> {
     match (builder.kind, builder.version?) {
         (Kind::Ninja, version) if version >= Version::new(1, 13, 0) => Some("fifo:/dev/fd/3"),
@@ -107,6 +119,7 @@ impl Pool {
         self.builds.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// Takes up to `most` tokens without waiting, and returns how many it got.
     fn take(&self, most: usize) -> usize {
         (&self.fifo).read(&mut vec![0; most]).unwrap_or(0)
     }
@@ -125,6 +138,7 @@ pub(crate) struct Claim {
 }
 
 impl Claim {
+    /// Waits for the first token.
     fn first(pool: &Arc<Pool>, total: usize, cancel: &Cancel) -> Result<Self, Interrupt> {
         let patience = Timespec::try_from(Duration::from_millis(25)).ok();
         loop {
@@ -156,11 +170,19 @@ impl Drop for Claim {
 /// The threads that each job may start, going by nvcc's `-t` or `--threads` among `flags`.
 pub(crate) fn nvcc_threads(flags: &str, cores: usize) -> usize {
     let words: Vec<_> = flags.split([' ', '=']).filter(|word| !word.is_empty()).collect();
-    let counts = words.iter().enumerate().filter_map(|(index, word)| match *word {
-        "-t" | "--threads" => words.get(index + 1)?.parse().ok(),
-        _ => word.strip_prefix("-t")?.parse().ok(),
-    });
-    counts.map(|threads| if threads == 0 { cores } else { threads }).max().unwrap_or(1)
+    let mut most = 1;
+    for (index, word) in words.iter().enumerate() {
+        let count = match *word {
+            "-t" | "--threads" => words.get(index + 1).copied(),
+            _ => word.strip_prefix("-t"),
+        };
+        match count.map(str::parse) {
+            Some(Ok(0)) => most = most.max(cores),
+            Some(Ok(threads)) => most = most.max(threads),
+            _ => {}
+        }
+    }
+    most
 }
 
 #[cfg(test)]
@@ -178,7 +200,9 @@ mod tests {
 
     #[test]
     fn jobs_times_threads_stay_within_the_budget() {
-        let (build, _) = Cores::new(16).claim(Cmd::new("cmake"), None, 4, &Cancel::new()).unwrap();
+        let with_jobs = |build: Cmd, jobs: usize| build.args(["--parallel", &jobs.to_string()]);
+        let claimed = Cores::new(16).claim(Cmd::new("cmake"), None, 4, &Cancel::new(), with_jobs);
+        let (build, _) = claimed.unwrap();
         assert_eq!(build.to_string(), "cmake --parallel 4");
     }
 }

@@ -68,6 +68,14 @@ pub struct TestFailure {
     pub complete: bool,
 }
 
+impl TestFailure {
+    /// Whether the finding is a sanitizer's or Valgrind's. That proves a bug, however seldom it shows.
+    pub fn has_checkers_finding(&self) -> bool {
+        let Some(finding) = &self.finding else { return false };
+        finding.tool.to_lowercase().ends_with("sanitizer") || finding.tool == "Valgrind"
+    }
+}
+
 /// A case that failed, with its first failed assertion.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]

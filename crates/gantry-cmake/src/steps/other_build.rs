@@ -1,0 +1,35 @@
+//! Runs a build that is not CMake's on the same budget of cores as those that are.
+
+use std::path::Path;
+
+use gantry_exec::Cmd;
+use gantry_toolchain::Want;
+
+use crate::tree::Workspace;
+
+impl Workspace {
+    /// Runs `ninja`, `make`, or a script that calls make, with jobs from [`cores`](Self::cores).
+    #[doc(hidden)]
+    pub fn run_build_tool(&self, command: Cmd) -> Result<(), gantry_exec::Error> {
+        let program = command.get_argv()[0].clone();
+        let name = Path::new(&program).file_name().unwrap_or_default().to_string_lossy();
+        let is_ninja = name.starts_with("ninja");
+        let is_build_tool = is_ninja || name.ends_with("make");
+        let want = if is_build_tool { Want::named(&program) } else { Want::named("make") };
+        let builder = self.finder.find_installed(&self.exec, &want);
+        let with_jobs = |build: Cmd, jobs: usize| {
+            let flag = format!("-j{jobs}");
+            if is_ninja { build.arg(flag) } else { build.env("MAKEFLAGS", flag) }
+        };
+        // The step keeps its title even if a shell goes before it.
+        let title = command.get_title().into_owned();
+        let (command, _claim) = self.cores.claim(
+            command.title(title),
+            builder.as_ref(),
+            1,
+            self.exec.cancel(),
+            with_jobs,
+        )?;
+        self.exec.run(command)
+    }
+}

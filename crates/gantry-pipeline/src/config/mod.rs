@@ -1,0 +1,12 @@
+//! Holds what the user and the site say about a run: the flags and the site file.
+//!
+//! These are plain values. What they mean for one stage is worked out in `select::resolve`.
+
+pub mod flags;
+mod request;
+mod setting;
+mod site;
+
+pub use self::request::Request;
+pub(crate) use self::site::suggestion;
+pub use self::site::{Site, SlurmSite, StageSite};

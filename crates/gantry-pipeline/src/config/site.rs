@@ -1,0 +1,230 @@
+//! Reads `gantry.toml`, which holds what is true of a site and not of a pipeline.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use gantry_batch::Slurm;
+use gantry_cmake::Launchers;
+use gantry_container::EngineKind;
+use gantry_exec::support::nearest;
+use serde::Deserialize;
+use serde::de::{DeserializeOwned, IgnoredAny};
+use toml::de::{DeTable, ValueDeserializer};
+
+use crate::error::Error;
+
+const VERSION: u32 = 1;
+const LARGEST: u64 = 1 << 20;
+
+/// The site file. Relative paths in it are taken from its folder.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct Site {
+    version: Option<u32>,
+    /// Gantry's folder.
+    pub folder: Option<PathBuf>,
+    /// ccache's folder.
+    pub ccache: Option<PathBuf>,
+    /// Whether ccache may answer with objects from a checkout at another path. That makes
+    /// `__FILE__` relative, which can change what a test does.
+    pub ccache_across_checkouts: bool,
+    /// Where GPU leases are kept. All who share the GPUs must name the same folder.
+    pub leases: Option<PathBuf>,
+    /// Labels that this machine has beside those detected.
+    pub labels: Vec<String>,
+    /// The container engine.
+    pub engine: Option<EngineKind>,
+    /// The budget of parallel compile jobs.
+    pub jobs: Option<usize>,
+    /// Starts of image names, and what replaces them.
+    pub mirrors: BTreeMap<String, String>,
+    /// Prefixes for every stage's build and test commands.
+    pub launchers: Launchers,
+    /// The cluster.
+    pub slurm: SlurmSite,
+    /// Single stages, by `stage` or `pipeline/stage`.
+    pub stages: BTreeMap<String, StageSite>,
+    hosts: BTreeMap<String, IgnoredAny>,
+    pub(crate) pipelines: BTreeMap<String, IgnoredAny>,
+    #[serde(skip)]
+    file: Option<SiteFile>,
+}
+
+/// The file that a site was read from.
+#[derive(Debug, Clone)]
+struct SiteFile {
+    path: PathBuf,
+    text: String,
+}
+
+/// The table `[slurm]`. It becomes a [`Slurm`], which has the defaults.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct SlurmSite {
+    /// The partition, in place of the cluster's default.
+    pub partition: Option<String>,
+    /// The account to charge.
+    pub account: Option<String>,
+    /// More flags for `sbatch`.
+    pub args: Vec<String>,
+    /// How many jobs may be queued or running at once.
+    pub max_queued: Option<usize>,
+    /// Labels, and the node features that stand for them. Any other label is its own feature.
+    pub features: BTreeMap<String, String>,
+    /// The longest pause between two queries of the queue. By default 30.
+    pub poll_seconds: Option<u64>,
+    /// How long a node's files may take to appear here before its job counts as lost. By default 90.
+    pub filesystem_delay_seconds: Option<u64>,
+    /// The xtask that nodes run, in place of this very program.
+    pub xtask: Option<PathBuf>,
+}
+
+impl From<&SlurmSite> for Slurm {
+    fn from(site: &SlurmSite) -> Self {
+        let mut slurm = Self::default();
+        slurm.partition.clone_from(&site.partition);
+        slurm.account.clone_from(&site.account);
+        slurm.sbatch_args.clone_from(&site.args);
+        slurm.max_queued = site.max_queued;
+        slurm.poll_seconds = site.poll_seconds.unwrap_or(slurm.poll_seconds);
+        slurm.filesystem_delay_seconds =
+            site.filesystem_delay_seconds.unwrap_or(slurm.filesystem_delay_seconds);
+        slurm
+    }
+}
+
+/// The table `[stages."NAME"]`, which changes one stage.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+#[non_exhaustive]
+pub struct StageSite {
+    /// A ready image or a SIF file, in place of the stage's image.
+    pub image: Option<String>,
+    /// Environment modules to load in order, in place of any container.
+    pub modules: Vec<String>,
+    /// More flags for starting the container.
+    pub run_args: Vec<String>,
+    /// Variables, over the stage's own.
+    pub env: BTreeMap<String, String>,
+    /// Prefixes, in place of the site's.
+    pub launchers: Option<Launchers>,
+}
+
+impl Site {
+    /// Reads a site file.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the file cannot be read or has a mistake. The error points at the line, and
+    /// suggests the key that was meant.
+    pub fn read(path: &Path) -> Result<Self, Error> {
+        let wrong = |why: String| Error::Input(format!("site file {}: {why}", path.display()));
+        if path.metadata().is_ok_and(|file| file.len() > LARGEST) {
+            return Err(wrong("it is over 1 MiB, so it is probably another file".to_owned()));
+        }
+        let bytes = fs::read(path).map_err(|cause| wrong(cause.to_string()))?;
+        let text = encoding_rs::UTF_8.decode(&bytes).0.into_owned();
+        let mut site: Self = toml::from_str(&text).map_err(|error| wrong(explain(&error)))?;
+        if let Some(version) = site.version
+            && version != VERSION
+        {
+            let why = format!("this Gantry reads version {VERSION}, not {version}; upgrade it");
+            return Err(wrong(why));
+        }
+        let path = std::path::absolute(path).unwrap_or(path.to_owned());
+        site.file = Some(SiteFile { path, text });
+        site.resolve_paths();
+        Ok(site)
+    }
+
+    fn resolve_paths(&mut self) {
+        let as_written = self.clone();
+        let paths = [&mut self.folder, &mut self.ccache, &mut self.leases, &mut self.slurm.xtask];
+        for path in paths.into_iter().flatten() {
+            *path = as_written.resolve(&*path);
+        }
+        for image in self.stages.values_mut().filter_map(|stage| stage.image.as_mut()) {
+            if image.ends_with(".sif") || image.starts_with(['.', '~']) {
+                *image = as_written.resolve(&*image).display().to_string();
+            }
+        }
+    }
+
+    /// The file that was read, if any was.
+    pub fn path(&self) -> Option<&Path> {
+        self.file.as_ref().map(|file| file.path.as_path())
+    }
+
+    /// Makes a path of the file absolute: `~` is the home folder, and others start at the file.
+    pub fn resolve(&self, path: impl AsRef<Path>) -> PathBuf {
+        let path = path.as_ref();
+        let resolved = match (path.strip_prefix("~"), std::env::home_dir()) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.path().and_then(Path::parent).unwrap_or(Path::new("")).join(path),
+        };
+        resolved.components().collect()
+    }
+
+    /// The table at `keys`, such as `["pipelines", "nightly"]`, or the default if there is none.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the table is no `T`. The error points at the line.
+    pub fn table<T: DeserializeOwned + Default>(&self, keys: &[&str]) -> Result<T, Error> {
+        let (Some(file), Some((first_key, inner_keys))) = (&self.file, keys.split_first()) else {
+            return Ok(T::default());
+        };
+        let wrong = |mut error: toml::de::Error| {
+            error.set_input(Some(&file.text));
+            Error::Input(format!("site file {}: {}", file.path.display(), explain(&error)))
+        };
+        let top = DeTable::parse(&file.text).map_err(wrong)?;
+        let mut found = top.get_ref().get(*first_key);
+        for key in inner_keys {
+            found = found.and_then(|table| table.get_ref().get(*key));
+        }
+        match found {
+            Some(table) => T::deserialize(ValueDeserializer::from(table.clone())).map_err(wrong),
+            None => Ok(T::default()),
+        }
+    }
+
+    /// An error about `word`, at the first line of the file that has it.
+    pub(crate) fn error_at(&self, word: &str, why: &str) -> Error {
+        let Some(file) = &self.file else { return Error::Input(format!("the site: {why}")) };
+        let line = 1 + file.text.lines().position(|line| line.contains(word)).unwrap_or(0);
+        Error::Input(format!("site file {}, line {line}: {why}", file.path.display()))
+    }
+}
+
+/// A line that names what `typed` most likely stands for, or nothing.
+pub(crate) fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    nearest(typed, known).map(|near| format!("\ndid you mean `{near}`?")).unwrap_or_default()
+}
+
+/// The parser's picture of the line, in a user's words, and for an unknown key the likely cure.
+fn explain(error: &toml::de::Error) -> String {
+    let mut text = error.to_string().trim_end().to_owned();
+    if let Some((before, rust_type)) = text.rsplit_once("expected ") {
+        let words = match rust_type {
+            "u8" | "u16" | "u32" | "u64" | "usize" | "i32" | "i64" => "a whole number",
+            "f32" | "f64" => "a number",
+            other => other,
+        };
+        text = format!("{before}expected {words}");
+    }
+    if error.message().starts_with("unknown ") {
+        // The message quotes the unknown key, and then those that are known.
+        let mut quoted = error.message().split('`').skip(1).step_by(2);
+        let key = quoted.next().unwrap_or_default();
+        if key.starts_with(|c: char| c.is_ascii_digit()) {
+            text += "\na name with a dot needs quotes, as in [stages.\"gcc-10.5\"]";
+        } else {
+            text += &suggestion(key, quoted);
+        }
+    }
+    text
+}

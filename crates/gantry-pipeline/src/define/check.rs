@@ -1,0 +1,96 @@
+//! Finds the mistakes in a pipeline that its types cannot, and those in a site file about it.
+
+use std::collections::BTreeMap;
+
+use gantry_exec::support::check_name;
+
+use super::{Pipeline, Traits};
+use crate::config::{Site, suggestion};
+use crate::error::Error;
+
+impl Pipeline {
+    /// Checks the names, the labels and the order of the outputs.
+    ///
+    /// # Errors
+    ///
+    /// It fails with the first mistake that it finds.
+    pub fn check(&self) -> Result<(), Error> {
+        self.find_mistake().map_err(|why| Error::Input(format!("pipeline `{}`: {why}", self.name)))
+    }
+
+    fn find_mistake(&self) -> Result<(), String> {
+        for name in self.stages().map(|stage| &stage.traits.name).chain([&self.name]) {
+            if check_name(name).is_err() {
+                let rule = "letters, digits and `-_.+`, from a letter or digit";
+                return Err(format!("the name {name:?} must be {rule}"));
+            }
+        }
+        if self.stages().next().is_none() {
+            return Err("it has no stages; add a wave".to_owned());
+        }
+        let mut earlier_waves = BTreeMap::new();
+        for wave in &self.waves {
+            for stage in wave {
+                check_stage(&stage.traits, &earlier_waves)?;
+            }
+            for traits in wave.iter().map(|stage| &stage.traits) {
+                if earlier_waves.insert(traits.name.as_str(), traits).is_some() {
+                    return Err(format!("two stages are named `{}`", traits.name));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn check_stage(stage: &Traits, earlier_waves: &BTreeMap<&str, &Traits>) -> Result<(), String> {
+    let name = &stage.name;
+    for input_name in &stage.inputs {
+        let uses = format!("`{name}` uses the output of `{input_name}`");
+        let Some(input) = earlier_waves.get(input_name.as_str()) else {
+            return Err(format!("{uses}; put that in an earlier wave"));
+        };
+        // Otherwise a stage that counts could be left out of a green run.
+        if (input.advisory && !stage.advisory) || (input.scheduled_only && !stage.scheduled_only) {
+            return Err(format!("{uses}, so it must be advisory or scheduled as that is"));
+        }
+    }
+    if let Some(error) = &stage.label_error {
+        return Err(format!("stage `{name}`: {error}"));
+    }
+    if let Some((_, 0)) = stage.gpus {
+        return Err(format!("`{name}` asks for 0 GPUs; leave `gpus` out instead"));
+    }
+    Ok(())
+}
+
+impl Site {
+    /// Checks that the file speaks only of `pipelines` and their stages.
+    ///
+    /// # Errors
+    ///
+    /// It fails with the line of the first name that is neither.
+    pub fn check(&self, pipelines: &[Pipeline]) -> Result<(), Error> {
+        let mut stage_names = Vec::new();
+        let mut pipeline_names = Vec::new();
+        for pipeline in pipelines {
+            pipeline_names.push(pipeline.name.clone());
+            for name in pipeline.stages().map(|stage| &stage.traits.name) {
+                stage_names.extend([name.clone(), format!("{}/{name}", pipeline.name)]);
+            }
+        }
+        self.check_names("stage", self.stages.keys(), &stage_names)?;
+        self.check_names("pipeline", self.pipelines.keys(), &pipeline_names)
+    }
+
+    fn check_names<'a>(
+        &self,
+        kind: &str,
+        mut mentioned: impl Iterator<Item = &'a String>,
+        known: &[String],
+    ) -> Result<(), Error> {
+        let Some(name) = mentioned.find(|name| !known.contains(name)) else { return Ok(()) };
+        let hint = suggestion(name, known.iter().map(String::as_str));
+        Err(self.error_at(name, &format!("there is no {kind} `{name}`{hint}")))
+    }
+}

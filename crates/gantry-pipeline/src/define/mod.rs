@@ -1,0 +1,19 @@
+//! What a pipeline's author writes against: pipelines, stages, labels, outputs and the context.
+//!
+//! These describe work and start none. `select` chooses among them, and `engine` runs them.
+
+mod check;
+mod context;
+mod label;
+mod output;
+mod own_tests;
+mod pipeline;
+mod stage;
+
+pub use self::context::Context;
+pub(crate) use self::context::{Reporter, Skipped};
+pub use self::label::Label;
+pub use self::output::{Inputs, Output};
+pub(crate) use self::pipeline::When;
+pub use self::pipeline::{Concurrency, Pipeline, Trigger};
+pub use self::stage::{Stage, Traits};

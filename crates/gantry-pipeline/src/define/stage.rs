@@ -1,0 +1,279 @@
+//! A stage: a named function, and what it needs of a machine.
+
+use std::collections::BTreeMap;
+use std::ffi::OsStr;
+use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, anyhow};
+use gantry_container::Image;
+use gantry_exec::{Runner, Var};
+use gantry_gpu::Vendor;
+
+use super::{Context, Inputs, Label, Output};
+
+type Body = Arc<dyn Fn(&Context) -> anyhow::Result<()> + Send + Sync>;
+type MakeRunner = Arc<dyn Fn(Arc<dyn Runner>) -> anyhow::Result<Arc<dyn Runner>> + Send + Sync>;
+
+/// All that is known about a stage without calling its function.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct Traits {
+    /// Its name.
+    pub name: String,
+    /// The stages whose output it uses.
+    pub inputs: Vec<String>,
+    /// The machines that may run it.
+    pub label: Label,
+    /// Its container's image. Without one it runs on the host.
+    pub image: Option<Image>,
+    /// More flags for starting its container.
+    pub run_args: Vec<String>,
+    /// The GPUs that it needs.
+    pub gpus: Option<(Vendor, usize)>,
+    /// Whether others may use those GPUs meanwhile.
+    pub shares_gpus: bool,
+    /// The cores that it asks of a batch system.
+    pub cores: Option<u32>,
+    /// The memory that it asks of a batch system.
+    pub memory_gib: Option<u32>,
+    /// Its variables and secrets.
+    pub env: BTreeMap<String, Var>,
+    /// How long it may run.
+    pub timeout: Option<Duration>,
+    /// Whether it can pass without running a test.
+    pub no_tests: bool,
+    /// Whether the run goes on, and exits with 0, if it fails.
+    pub advisory: bool,
+    /// Whether it runs only in scheduled runs and when named.
+    pub scheduled_only: bool,
+    /// Why the label that it was given is no label.
+    pub(super) label_error: Option<String>,
+    /// Whether it stands for one of the pipeline's hooks.
+    pub(crate) is_hook: bool,
+}
+
+/// A named function, and what it needs of a machine. `T` is what it returns for later stages.
+///
+/// ```
+/// use gantry_gpu::Vendor;
+/// use gantry_pipeline::Stage;
+///
+/// let cuda = Stage::new("cuda", |cx| Ok(cx.cmake("main").configure()?.build()?.test()?))
+///     .label("ampere || hopper")
+///     .gpus(Vendor::Nvidia, 1);
+/// assert_eq!(cuda.traits().name, "cuda");
+/// ```
+#[derive(Clone)]
+#[must_use = "a stage runs only as part of a pipeline"]
+pub struct Stage<T = ()> {
+    pub(crate) traits: Traits,
+    body: Body,
+    pub(crate) make_runner: Option<MakeRunner>,
+    forget_output: Arc<dyn Fn() + Send + Sync>,
+    output: Output<T>,
+}
+
+impl<T: Send + 'static> Stage<T> {
+    /// A stage that runs on any machine, on the host. A name has letters, digits and `-_.+`.
+    pub fn new(
+        name: impl Into<String>,
+        function: impl Fn(&Context) -> anyhow::Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let traits = Traits { name: name.into(), ..Traits::default() };
+        let output = Output::new(&traits.name);
+        let slot = output.clone();
+        let body = Arc::new(move |cx: &Context| {
+            slot.set(None);
+            slot.set(Some(function(cx)?));
+            Ok(())
+        });
+        let slot = output.clone();
+        let forget_output = Arc::new(move || slot.set(None));
+        Self { traits, body, make_runner: None, forget_output, output }
+    }
+
+    /// A stage whose function also gets what earlier stages returned. Naming it runs those too.
+    pub fn using<I: Inputs>(
+        name: impl Into<String>,
+        inputs: I,
+        function: impl Fn(&Context, I::Values) -> anyhow::Result<T> + Send + Sync + 'static,
+    ) -> Self {
+        let stages = inputs.stages();
+        let missing =
+            format!("it needs the output of {}, which is not there", stages.join(" and "));
+        let mut stage =
+            Self::new(name, move |cx| function(cx, inputs.get().context(missing.clone())?));
+        stage.traits.inputs = stages;
+        stage
+    }
+
+    /// A handle on what this stage will return, for [`Stage::using`].
+    pub fn output(&self) -> Output<T> {
+        self.output.clone()
+    }
+
+    /// Forgets the output's type, so that stages with different outputs can share a wave.
+    pub fn untyped(self) -> Stage {
+        let output = Output::new(&self.traits.name);
+        let Self { traits, body, make_runner, forget_output, .. } = self;
+        Stage { traits, body, make_runner, forget_output, output }
+    }
+
+    /// What is known without calling the function.
+    pub fn traits(&self) -> &Traits {
+        &self.traits
+    }
+
+    /// The machines that may run it, as a Jenkins [`Label`] expression.
+    pub fn label(mut self, expression: &str) -> Self {
+        match expression.parse() {
+            Ok(label) => self.traits.label = label,
+            Err(error) => self.traits.label_error = Some(error.to_string()),
+        }
+        self
+    }
+
+    /// Runs its commands in one container of this image. The function itself stays on the host.
+    pub fn image(mut self, image: Image) -> Self {
+        self.traits.image = Some(image);
+        self
+    }
+
+    /// More flags for starting the container, such as `--shm-size=1g`.
+    pub fn run_args(mut self, args: impl IntoIterator<Item: Into<String>>) -> Self {
+        self.traits.run_args.extend(args.into_iter().map(Into::into));
+        self
+    }
+
+    /// Runs its commands with a [`Runner`] of your own.
+    ///
+    /// `make` is called when the stage starts, with the runner that the stage would have had: the
+    /// host's, or its container's. The new one must see the checkout and the stage's folder at the
+    /// same paths. A dry run does not use it.
+    ///
+    /// ```
+    /// use std::sync::Arc;
+    /// use gantry_exec::{Cancel, Cmd, Error, Exit, Output, Place, Runner, cmd};
+    /// use gantry_pipeline::Stage;
+    ///
+    /// /// Runs every command at a low priority.
+    /// struct Nice(Arc<dyn Runner>);
+    ///
+    /// impl Runner for Nice {
+    ///     fn run(&self, cmd: &Cmd, cancel: &Cancel, output: Output<'_>) -> Result<Exit, Error> {
+    ///         self.0.run(&cmd.clone().behind(["nice"]), cancel, output)
+    ///     }
+    ///
+    ///     fn place(&self) -> Place {
+    ///         self.0.place()
+    ///     }
+    /// }
+    ///
+    /// let docs = Stage::new("docs", |cx| Ok(cx.run(cmd!("doxygen"))?));
+    /// let docs = docs.runner(|usual| Ok(Nice(usual)));
+    /// ```
+    pub fn runner<R: Runner + 'static>(
+        mut self,
+        make: impl Fn(Arc<dyn Runner>) -> anyhow::Result<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.make_runner = Some(Arc::new(move |usual| Ok(Arc::new(make(usual)?))));
+        self
+    }
+
+    /// Leases `count` GPUs for the stage alone. Its commands see no others of that vendor.
+    pub fn gpus(mut self, vendor: Vendor, count: usize) -> Self {
+        self.traits.gpus = Some((vendor, count));
+        self
+    }
+
+    /// Lets other stages that also say so use the same GPUs meanwhile.
+    pub fn share_gpus(mut self) -> Self {
+        self.traits.shares_gpus = true;
+        self
+    }
+
+    /// The cores to ask of Slurm.
+    pub fn cores(mut self, cores: u32) -> Self {
+        self.traits.cores = Some(cores);
+        self
+    }
+
+    /// The memory to ask of Slurm.
+    pub fn memory_gib(mut self, gib: u32) -> Self {
+        self.traits.memory_gib = Some(gib);
+        self
+    }
+
+    /// Sets variables for its commands, over the pipeline's.
+    pub fn env(
+        mut self,
+        env: impl IntoIterator<Item = (impl Into<String>, impl AsRef<OsStr>)>,
+    ) -> Self {
+        self.traits.env.extend(env.into_iter().map(variable));
+        self
+    }
+
+    /// Passes on a variable of this process, into a container too, and hides its value everywhere.
+    pub fn secret(mut self, name: &str) -> Self {
+        self.traits.env.insert(name.to_owned(), Var::Secret);
+        self
+    }
+
+    /// How long it may run. Waiting for earlier stages or for a GPU does not count.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.traits.timeout = Some(limit);
+        self
+    }
+
+    /// Declares that it has no tests. Any other stage that runs none fails.
+    pub fn no_tests(mut self) -> Self {
+        self.traits.no_tests = true;
+        self
+    }
+
+    /// A failure is shown, and makes the run `partial`, but stops nothing.
+    pub fn advisory(mut self) -> Self {
+        self.traits.advisory = true;
+        self
+    }
+
+    /// Runs only in a scheduled run, or when named.
+    pub fn scheduled_only(mut self) -> Self {
+        self.traits.scheduled_only = true;
+        self
+    }
+}
+
+impl Stage {
+    /// Calls the stage's function. A panic is its failure, not the run's.
+    pub(crate) fn call(&self, cx: &Context) -> anyhow::Result<()> {
+        let panic = match catch_unwind(AssertUnwindSafe(|| (self.body)(cx))) {
+            Ok(outcome) => return outcome,
+            Err(panic) => panic,
+        };
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let literal = panic.downcast_ref::<&str>().copied();
+        Err(anyhow!(
+            "the stage's function panicked: {}",
+            formatted.or(literal).unwrap_or("no message")
+        ))
+    }
+
+    /// Empties the output, which a dry run or an earlier run may have filled.
+    pub(crate) fn forget_output(&self) {
+        (self.forget_output)();
+    }
+}
+
+pub(super) fn variable((name, value): (impl Into<String>, impl AsRef<OsStr>)) -> (String, Var) {
+    (name.into(), Var::Set(value.as_ref().to_owned()))
+}
+
+impl<T> fmt::Debug for Stage<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Stage").field(&self.traits).finish()
+    }
+}

@@ -1,0 +1,304 @@
+//! Gathers everything that happens in one running stage, into its record, its log and `junit.xml`.
+//!
+//! It hears every command and every test, so a stage's function cannot hide a failure by ignoring
+//! it. What it all adds up to is left to `judge`.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use gantry_cmake::Report;
+use gantry_exec::support::AtPath;
+use gantry_exec::{Cmd, Event, Interrupt};
+use gantry_results::{Counts, Status, TestCase};
+use gantry_toolchain::Tool;
+
+use super::judge::Facts;
+use super::{Ending, RunState, Update};
+use crate::config::flags::MAIN_TREE;
+use crate::define::{Reporter, Skipped};
+use crate::error::Error;
+use crate::record::{
+    Case, Checkout, Failure, Fault, Log, StageRecord, Step, ToolRecord, blame, blame_cmake,
+    host_name, now,
+};
+use crate::select::ResolvedStage;
+
+/// How many of a stage's failures its record explains.
+const EXPLAINED_FAILURES: usize = 200;
+
+/// The journal of one stage, which its function may write to from any thread.
+pub(crate) struct Journal {
+    run: Arc<RunState>,
+    /// It is gone once the stage has ended. A function that never returned may still be talking.
+    entries: Mutex<Option<Entries>>,
+}
+
+struct Entries {
+    run: Arc<RunState>,
+    stage: Arc<ResolvedStage>,
+    record: StageRecord,
+    facts: Facts,
+    log: Log,
+    /// The errors recorded so far, so that one returned by the function is not recorded twice.
+    seen_errors: Vec<String>,
+}
+
+impl Journal {
+    /// Starts the stage's record and its log.
+    pub(crate) fn open(run: &Arc<RunState>, stage: &Arc<ResolvedStage>) -> Result<Self, Error> {
+        let log_name = StageRecord::log_of(stage.name());
+        let path = run.out.join(&log_name);
+        let observed = Arc::clone(run);
+        let name = stage.name().to_owned();
+        let show = move |lines: &[u8]| observed.tell(&name, Update::Lines(lines));
+        let log = Log::create(&path, run.secrets.clone(), Box::new(show)).at(&path)?;
+        let record = StageRecord {
+            started: now(),
+            host: host_name(),
+            log: Some(log_name),
+            ..StageRecord::named(stage.name())
+        };
+        let facts = Facts {
+            needs_no_tests: stage.traits().no_tests,
+            narrowing: stage.overrides.narrowing.clone(),
+            ..Facts::default()
+        };
+        let entries = Entries {
+            run: Arc::clone(run),
+            stage: Arc::clone(stage),
+            record,
+            facts,
+            log,
+            seen_errors: Vec::new(),
+        };
+        Ok(Self { run: Arc::clone(run), entries: Mutex::new(Some(entries)) })
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Option<Entries>> {
+        self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write(&self, change: impl FnOnce(&mut Entries)) {
+        if let Some(entries) = self.lock().as_mut() {
+            change(entries);
+        }
+    }
+
+    /// Adds to the record what setting the stage up has found.
+    pub(crate) fn amend(&self, change: impl FnOnce(&mut StageRecord)) {
+        self.write(|entries| change(&mut entries.record));
+    }
+
+    /// Takes an event of one of the stage's commands.
+    pub(crate) fn event(&self, event: Event<'_>) {
+        self.write(|entries| entries.add_event(event));
+    }
+
+    /// Ends the journal, unless it has ended already. Whatever the stage says afterwards is dropped.
+    pub(crate) fn close(&self, interrupt: Option<Interrupt>) -> Option<(StageRecord, Ending)> {
+        let Entries { mut record, mut facts, mut log, .. } = self.lock().take()?;
+        log.end_line();
+        facts.log_problem = log.problem();
+        facts.interrupt = interrupt;
+        record.seconds = now() - record.started;
+        Some((record, Ending::Ran(facts)))
+    }
+}
+
+impl Reporter for Journal {
+    fn report(&self, tree: &str, report: Report<'_>) {
+        self.write(|entries| entries.add_report(tree, report));
+    }
+
+    fn test(&self, case: &TestCase, flaky: bool) {
+        self.write(|entries| entries.add_test(None, case, flaky, Counts::default()));
+    }
+
+    fn filter_used(&self) {
+        self.write(|entries| entries.facts.used_filter = true);
+    }
+
+    fn error(&self, title: &str, error: &anyhow::Error) {
+        self.write(|entries| entries.add_error(title, error));
+    }
+
+    fn out(&self) -> &Path {
+        &self.run.out
+    }
+}
+
+impl Entries {
+    fn hide(&self, text: &str) -> String {
+        self.run.secrets.hide(text)
+    }
+
+    fn tell(&self, update: Update<'_>) {
+        self.run.tell(self.stage.name(), update);
+    }
+
+    fn add_event(&mut self, event: Event<'_>) {
+        match event {
+            Event::Output(bytes) => self.log.write(bytes),
+            Event::Started(cmd) => {
+                self.tell(Update::Step(&self.hide(&cmd.get_title())));
+                self.log.start_step(&cmd.to_string());
+            }
+            Event::Finished { cmd, elapsed, failure, .. } => self.add_step(cmd, elapsed, failure),
+            Event::Note(text) => self.log.say(text),
+            Event::Warning(text) => {
+                self.log.say(&format!("warning: {text}"));
+                self.record.warnings.push(self.hide(text));
+            }
+            Event::Progress { done, total } => self.tell(Update::Progress(done, total)),
+            _ => {}
+        }
+    }
+
+    fn add_step(&mut self, cmd: &Cmd, elapsed: Duration, error: Option<&gantry_exec::Error>) {
+        self.log.end_line();
+        let title = self.hide(&cmd.get_title());
+        if let Some(error) = error {
+            let failure = Checkout(&self.stage.source).explain_step(&title, error, &self.log);
+            self.seen_errors.push(error.to_string());
+            self.add_failure(failure);
+        }
+        self.record.steps.push(Step {
+            title,
+            command: self.hide(&cmd.to_string()),
+            started: now() - elapsed.as_secs_f64(),
+            seconds: elapsed.as_secs_f64(),
+            failed: error.is_some(),
+        });
+    }
+
+    fn add_report(&mut self, tree: &str, report: Report<'_>) {
+        match report {
+            Report::Opened(_) => self.facts.trees.push(tree.to_owned()),
+            Report::Incremental => self.facts.is_incremental = true,
+            Report::Tool(tool) => self.add_tool(tool),
+            Report::Ccache(stats) => self.record.ccache.get_or_insert_default().add(stats),
+            Report::Slowest(units) => self.record.slowest_units.extend_from_slice(units),
+            Report::Test(test) => {
+                self.add_test(Some(tree), &test.case, test.flaky, test.inner_cases)
+            }
+            Report::NotRun(what) => self.record.not_run.push(format!("{what} ({tree})")),
+            Report::Failed(error) => self.add_tree_error(tree, error),
+            _ => {}
+        }
+    }
+
+    fn add_tool(&mut self, tool: &Tool) {
+        let tool = ToolRecord {
+            kind: tool.kind.to_string(),
+            version: tool.version.map(|version| version.to_string()),
+            path: tool.path.clone(),
+        };
+        if !self.record.tools.contains(&tool) {
+            self.record.tools.push(tool);
+        }
+    }
+
+    fn add_tree_error(&mut self, tree: &str, error: &gantry_cmake::Error) {
+        use gantry_cmake::Error::{Exec, Io, Refused, TestsFailed, Toolchain, UnknownTarget};
+
+        let text = error.to_string();
+        // A failed command is the latest failure already, and only lacks what the tree knows.
+        if let Some(latest) = self.record.failures.last_mut() {
+            if matches!(error, Exec(_)) && self.seen_errors.last() == Some(&text) {
+                latest.tree = Some(tree.to_owned());
+                return;
+            }
+            if matches!(error, UnknownTarget(_)) {
+                *latest = Failure::new(&latest.title, &text, Fault::Usage);
+                self.seen_errors.push(text);
+                return;
+            }
+        }
+        let is_of_tests = !matches!(error, Exec(_) | Io { .. } | Refused(_) | Toolchain(_));
+        if is_of_tests && let Some(step) = self.record.steps.last_mut() {
+            step.failed = true;
+        }
+        // Each failed test has a failure of its own.
+        if !matches!(error, TestsFailed(_)) {
+            let title = format!("{} {tree}", if is_of_tests { "test" } else { "prepare" });
+            let mut failure = Failure::new(&title, &text, blame_cmake(error));
+            failure.tree = Some(tree.to_owned());
+            self.seen_errors.push(text);
+            self.add_failure(failure);
+        }
+    }
+
+    fn add_test(&mut self, tree: Option<&str>, test: &TestCase, flaky: bool, inner_cases: Counts) {
+        let case = Case {
+            suite: self.hide(tree.unwrap_or(&test.suite)),
+            name: self.hide(&test.name),
+            status: test.status,
+            seconds: test.duration.as_secs_f64(),
+            flaky,
+            inner_cases: (inner_cases.total > 0).then_some(inner_cases),
+            message: test.message.as_deref().map(|message| self.hide(message)),
+        };
+        let mut for_junit = TestCase::new(self.junit_class(&case.suite), &case.name, case.status);
+        for_junit.duration = test.duration;
+        for_junit.message.clone_from(&case.message);
+        for_junit.output = self.hide(&test.output);
+
+        if case.status == Status::Failed {
+            let mut failure = Checkout(&self.stage.source).explain_test(&for_junit);
+            failure.tree = tree.map(str::to_owned);
+            for_junit.message = Some(failure.headline());
+            self.add_failure(failure);
+        } else if let Some(message) = &case.message
+            && (flaky || message.starts_with("known failure"))
+        {
+            self.record.warnings.push(format!("{}: {message}", case.name));
+        }
+        self.run.junit.add(&for_junit);
+        self.record.tests.add(case.status);
+        self.record.inner_cases += inner_cases;
+        self.record.cases.push(case);
+    }
+
+    /// Hosts keep one test of each class and name, so the class names the configuration.
+    fn junit_class(&self, suite: &str) -> String {
+        if suite.is_empty() || suite == MAIN_TREE {
+            return self.stage.name().to_owned();
+        }
+        format!("{}/{suite}", self.stage.name())
+    }
+
+    fn add_error(&mut self, title: &str, error: &anyhow::Error) {
+        if let Some(Skipped(reason)) = error.downcast_ref() {
+            self.facts.skip_reason = Some(self.hide(reason));
+            return;
+        }
+        if !self.is_unreported(error) {
+            return;
+        }
+        let message = format!("{error:#}");
+        let mut failure = Failure::new(title, &message, blame(error));
+        if failure.fault == Fault::Code {
+            failure.suspect_machine(&message);
+        }
+        self.log.say(&format!("error: {message}"));
+        self.seen_errors.push(error.to_string());
+        self.add_failure(failure);
+    }
+
+    /// Whether the record does not yet show what `error` is about.
+    fn is_unreported(&self, error: &anyhow::Error) -> bool {
+        match error.downcast_ref() {
+            Some(gantry_cmake::Error::Narrowed) => self.record.not_run.is_empty(),
+            Some(gantry_cmake::Error::TestsFailed(_)) => self.record.tests.failed == 0,
+            _ => !error.chain().any(|cause| self.seen_errors.contains(&cause.to_string())),
+        }
+    }
+
+    fn add_failure(&mut self, mut failure: Failure) {
+        if self.record.failures.len() < EXPLAINED_FAILURES {
+            failure.message = self.hide(&failure.message);
+            self.record.failures.push(failure);
+        }
+    }
+}

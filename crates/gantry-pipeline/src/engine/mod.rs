@@ -1,0 +1,20 @@
+//! Schedules stages and gives their verdicts.
+//!
+//! The `scheduler` hands jobs to workers in order. A running stage's `journal` gathers what it
+//! does, and `judge` alone turns that into a verdict. Starting processes is left to `workers`.
+
+mod journal;
+mod judge;
+mod owner;
+mod repeat;
+mod scheduler;
+mod state;
+mod turn;
+mod update;
+
+pub(crate) use self::journal::Journal;
+pub(crate) use self::judge::{Ending, JobEnd, NotStarted};
+pub(crate) use self::scheduler::{Ended, Scheduler, Workers};
+pub(crate) use self::state::RunState;
+pub(crate) use self::turn::Turn;
+pub use self::update::Update;

@@ -1,0 +1,63 @@
+//! Writes the command that repeats a failure, with as little work as will fail in the same way.
+
+use gantry_cmake::Narrowing;
+use gantry_exec::quote;
+use gantry_results::MachineFault;
+
+use crate::config::flags::Purpose;
+use crate::record::{Failure, StageRecord};
+use crate::select::ResolvedStage;
+
+/// The command for `failure` of `stage`, quoted for a shell. The run had `jobs` compile jobs.
+pub(super) fn repeat_line(
+    stage: &ResolvedStage,
+    record: &StageRecord,
+    failure: &Failure,
+    jobs: usize,
+) -> String {
+    let mut request = stage.as_request();
+    if let Some(narrowing) = narrowed_to(failure, record, stage.overrides.narrowing.as_ref()) {
+        request.overrides.narrowing = Some(narrowing);
+    }
+    if failure.target.is_some() && request.gpu_arch.is_none() {
+        // Building one target leases no GPU, and the error may be particular to the one leased.
+        request.gpu_arch = record.gpus.first().and_then(|gpu| gpu.arch.clone());
+    }
+    if let Some(seed @ 1..100_000) = failure.seed {
+        request.overrides.seed = Some(seed as u32);
+    }
+
+    let mut words = request.program.clone();
+    words.push("ci".to_owned());
+    // Hooks run only with their whole pipeline.
+    words.push(if stage.traits().is_hook { stage.pipeline.clone() } else { stage.full_name() });
+    words.extend(request.command_line(Purpose::Repeat));
+    if failure.cure.as_deref() == Some(MachineFault::OutOfMemory.cure()) {
+        words.push(format!("-j{}", jobs.div_ceil(2)));
+    }
+    if stage.request.on_slurm {
+        words.push("--on=slurm".to_owned());
+    }
+    words.iter().map(|word| quote(word)).collect::<Vec<_>>().join(" ")
+}
+
+/// The part of a tree that `failure` is in, within what the user had `asked` for.
+fn narrowed_to(
+    failure: &Failure,
+    record: &StageRecord,
+    asked: Option<&Narrowing>,
+) -> Option<Narrowing> {
+    let tree = failure.tree.as_ref()?;
+    let mut narrowing = asked.filter(|asked| asked.tree == *tree).cloned().unwrap_or_default();
+    narrowing.tree.clone_from(tree);
+    if let Some(test) = &failure.test {
+        narrowing.tests = Some(record.regex_for(tree, &[test])?);
+    } else if let Some(target) = &failure.target {
+        narrowing.targets = vec![target.clone()];
+        narrowing.tests = None;
+    } else if failure.title.starts_with("test ") {
+        // It may be any of the tree's test steps, and `--tree` stops after the first.
+        return None;
+    }
+    Some(narrowing)
+}

@@ -1,0 +1,230 @@
+//! Decides which stages a run has, and with which settings.
+//!
+//! This file goes from names to stages. `resolve` gives each its settings, `machine` says whether
+//! it can run here, `jobs` groups stages for other machines, and `plan` shows them in a dry run.
+
+mod jobs;
+mod machine;
+mod names;
+pub mod plan;
+mod resolve;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use gantry_cmake::Narrowing;
+
+pub use self::jobs::Job;
+pub(crate) use self::jobs::ResolvedJob;
+pub use self::machine::Machine;
+pub(crate) use self::resolve::{Location, ResolvedStage};
+use crate::config::Request;
+use crate::define::{Pipeline, Stage};
+use crate::error::Error;
+use crate::record::{Run, StageRecord};
+
+/// The stages of one pipeline that a run is asked for.
+///
+/// ```
+/// use gantry_pipeline::{Pipeline, Selection, Stage};
+///
+/// let stages = ["gcc", "clang"].map(|name| Stage::new(name, |_| Ok(())));
+/// let pipelines = [Pipeline::new("solver").wave(stages)];
+/// let selection = Selection::named(&pipelines, &["solver/clang"])?;
+/// assert_eq!(selection.stages().count(), 1);
+/// # Ok::<(), gantry_pipeline::Error>(())
+/// ```
+#[derive(Debug, Clone)]
+pub struct Selection {
+    pub(crate) pipeline: Pipeline,
+    /// The stages that were named one by one.
+    named: BTreeSet<String>,
+    /// Whether the pipeline itself was named.
+    pub(crate) is_whole: bool,
+    pub(crate) uses_hooks_and_queue: bool,
+    /// The part of each stage that is to run, where that differs from stage to stage.
+    narrowings: BTreeMap<String, Narrowing>,
+}
+
+impl Selection {
+    /// All of `pipeline`, with its hooks and its queue.
+    ///
+    /// # Errors
+    ///
+    /// It fails if [`Pipeline::check`] does.
+    pub fn whole(pipeline: &Pipeline) -> Result<Self, Error> {
+        Self::named(std::slice::from_ref(pipeline), &[pipeline.name()])
+    }
+
+    /// What `names` stand for, each a pipeline, a stage or `pipeline/stage`.
+    ///
+    /// A stage brings the stages whose output it uses, not those that merely come before it.
+    ///
+    /// # Errors
+    ///
+    /// It fails if a name is unknown or ambiguous, if the names are from two pipelines, or if
+    /// [`Pipeline::check`] does.
+    pub fn named(pipelines: &[Pipeline], names: &[impl AsRef<str>]) -> Result<Self, Error> {
+        let mut found = Vec::new();
+        for name in names {
+            found.push(names::find(pipelines, name.as_ref())?);
+        }
+        let Some(pipeline) = found.first().map(|first| first.pipeline) else {
+            return Err(Error::Input("name a pipeline or a stage; `list` shows them".to_owned()));
+        };
+        if let Some(other) = found.iter().find(|other| other.pipeline.name != pipeline.name) {
+            return Err(Error::Input(format!(
+                "a run has one pipeline, but these names are from `{}` and `{}`: run them in turn",
+                pipeline.name, other.pipeline.name
+            )));
+        }
+        pipeline.check()?;
+        let is_whole = found.iter().any(|name| name.stage.is_none());
+        Ok(Self {
+            pipeline: pipeline.clone(),
+            named: found.iter().filter_map(|name| name.stage).map(str::to_owned).collect(),
+            is_whole,
+            uses_hooks_and_queue: is_whole,
+            narrowings: BTreeMap::new(),
+        })
+    }
+
+    /// Only what failed in `last`: those stages, each narrowed to its failed tests if it can be.
+    ///
+    /// # Errors
+    ///
+    /// It fails if none of the selected stages failed then.
+    pub fn failed_in(&self, last: &Run) -> Result<Self, Error> {
+        let selected = self.names();
+        let mut rerun = Self {
+            pipeline: self.pipeline.clone(),
+            named: BTreeSet::new(),
+            is_whole: false,
+            uses_hooks_and_queue: false,
+            narrowings: BTreeMap::new(),
+        };
+        for stage in last.stages.iter().filter(|stage| selected.contains(stage.name.as_str())) {
+            // A stage that was cancelled may have had failed tests by then.
+            if !stage.verdict.is_failure() && stage.tests.failed == 0 {
+                continue;
+            }
+            rerun.named.insert(stage.name.clone());
+            if let Some(narrowing) = failed_tests(stage) {
+                rerun.narrowings.insert(stage.name.clone(), narrowing);
+            }
+        }
+        if rerun.named.is_empty() {
+            let message = format!("none of these stages failed in the last run, {}", last.id);
+            return Err(Error::Input(message + "; leave out --rerun-failed to run them"));
+        }
+        Ok(rerun)
+    }
+
+    /// The same stages without the pipeline's hooks and queue, as for a trial at home.
+    #[must_use]
+    pub fn without_hooks(self) -> Self {
+        Self { uses_hooks_and_queue: false, ..self }
+    }
+
+    /// The same stages, each narrowed as `narrowings` says under its name.
+    pub(crate) fn with_narrowings(&self, narrowings: BTreeMap<String, Narrowing>) -> Self {
+        Self { narrowings, ..self.clone() }
+    }
+
+    /// The pipeline.
+    pub fn pipeline(&self) -> &Pipeline {
+        &self.pipeline
+    }
+
+    /// The selected stages, wave by wave.
+    pub fn stages(&self) -> impl Iterator<Item = &Stage> {
+        let names = self.names();
+        self.pipeline.stages().filter(move |stage| names.contains(stage.traits.name.as_str()))
+    }
+
+    /// Checks that `request` makes sense for these stages. A run does this by itself.
+    ///
+    /// # Errors
+    ///
+    /// It fails if there is no checkout, or if no stage has a use for the GPU architecture.
+    pub fn check(&self, request: &Request) -> Result<(), Error> {
+        let source = request.source_of(&self.pipeline);
+        if !source.is_dir() {
+            let source = source.display();
+            return Err(Error::Input(format!(
+                "there is no checkout at {source}: name one with --source"
+            )));
+        }
+        let Some(arch) = &request.gpu_arch else { return Ok(()) };
+        let vendor = arch.vendor();
+        let mut needs = self.stages().filter_map(|stage| stage.traits.gpus);
+        if needs.any(|(needed, _)| needed == vendor) {
+            return Ok(());
+        }
+        Err(Error::Input(format!(
+            "--gpu-arch {arch} is for {vendor} GPUs, which none of these stages asks for"
+        )))
+    }
+
+    /// The selected stages, wave by wave, each with its settings under `request`.
+    pub(crate) fn resolve(&self, request: &Request) -> Vec<Arc<ResolvedStage>> {
+        let request = Arc::new(request.clone());
+        let inputs: BTreeSet<_> = self.stages().flat_map(|stage| &stage.traits.inputs).collect();
+        let mut resolved = Vec::new();
+        for stage in self.stages() {
+            let name = &stage.traits.name;
+            let mut stage = ResolvedStage::new(&request, &self.pipeline, stage);
+            if inputs.contains(name) {
+                // Another stage needs all that this one makes.
+                stage.overrides.narrowing = None;
+            } else if let Some(own) = self.narrowings.get(name) {
+                stage.overrides.narrowing = Some(own.clone());
+            }
+            resolved.push(Arc::new(stage));
+        }
+        resolved
+    }
+
+    /// The names of the selected stages.
+    fn names(&self) -> BTreeSet<&str> {
+        let mut names: BTreeSet<_> = self.named.iter().map(String::as_str).collect();
+        // An input is in an earlier wave, so going backwards finds its own inputs in turn.
+        for traits in self.pipeline.waves.iter().rev().flatten().map(|stage| &stage.traits) {
+            if self.is_whole || names.contains(traits.name.as_str()) {
+                names.insert(&traits.name);
+                names.extend(traits.inputs.iter().map(String::as_str));
+            }
+        }
+        names
+    }
+
+    pub(crate) fn is_named(&self, stage: &ResolvedStage) -> bool {
+        self.named.contains(stage.name())
+    }
+
+    /// Whether the stage is left out because it waits for a scheduled run.
+    pub(crate) fn is_off_schedule(&self, stage: &ResolvedStage) -> bool {
+        let is_due = stage.request.scheduled || !self.is_whole || self.is_named(stage);
+        stage.traits().scheduled_only && !is_due
+    }
+}
+
+/// The stage's failed tests, if nothing else failed and one tree holds them all.
+fn failed_tests(stage: &StageRecord) -> Option<Narrowing> {
+    let tree = stage.failures.first()?.tree.as_ref()?;
+    let mut tests = Vec::new();
+    for failure in &stage.failures {
+        if failure.tree.as_ref() != Some(tree) {
+            return None;
+        }
+        tests.push(failure.test.as_deref()?);
+    }
+    // A record explains only so many failures.
+    if tests.len() as u64 != stage.tests.failed {
+        return None;
+    }
+    let mut narrowing = Narrowing::default();
+    narrowing.tree.clone_from(tree);
+    narrowing.tests = Some(stage.regex_for(tree, &tests)?);
+    Some(narrowing)
+}

@@ -1,0 +1,185 @@
+//! A dry run: what each stage would do on a machine that can run it.
+//!
+//! The stages' real functions are called, with a runner that only records their commands.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use gantry_cmake::Report;
+use gantry_container::{Engine, EngineKind};
+use gantry_exec::{Cmd, Exec, Recorder, Var};
+use gantry_toolchain::Want;
+use serde::Serialize;
+
+use super::{Location, ResolvedJob, ResolvedStage, Selection};
+use crate::config::Request;
+use crate::define::Context;
+use crate::record::Secrets;
+
+/// The plan of a run.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct Plan {
+    /// The pipeline's name.
+    pub pipeline: String,
+    /// The checkout.
+    pub source: PathBuf,
+    /// The stages, wave by wave.
+    pub stages: Vec<PlannedStage>,
+}
+
+/// What one stage would do.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PlannedStage {
+    /// Its name.
+    pub name: String,
+    /// The stages that must pass first. Their own needs are implied.
+    pub needs: Vec<String>,
+    /// Its label expression.
+    pub label: String,
+    /// Its container, unless it runs on the host.
+    pub container: Option<PlannedContainer>,
+    /// Its commands, as seen where they run.
+    pub commands: Vec<PlannedCommand>,
+    /// Whether the function got to its end. It cannot if it asks for a command's output or a file.
+    pub complete: bool,
+    /// Why it did not.
+    pub ends_because: Option<String>,
+}
+
+/// A stage's container.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PlannedContainer {
+    /// A ready image's name.
+    pub image: Option<String>,
+    /// Or the Dockerfile, from the checkout's top.
+    pub dockerfile: Option<PathBuf>,
+    /// The Dockerfile's arguments.
+    pub build_args: BTreeMap<String, String>,
+    /// The engine's flags for starting it.
+    pub run_args: Vec<String>,
+}
+
+/// One command.
+#[derive(Debug, Clone, Serialize)]
+#[non_exhaustive]
+pub struct PlannedCommand {
+    /// The program and its arguments.
+    pub argv: Vec<String>,
+    /// Its folder.
+    pub cwd: PathBuf,
+    /// All that the pipeline, the stage and the command set. A secret is `***`.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Selection {
+    /// Calls each stage's function with a runner that records. It starts and writes nothing.
+    pub fn plan(&self, request: &Request) -> Plan {
+        let secrets = Secrets::of(&self.pipeline.all_secrets());
+        let mut stages = self.resolve(request);
+        stages.retain(|stage| !self.is_off_schedule(stage));
+        let mut planned = Vec::new();
+        for (stage, job) in stages.iter().zip(ResolvedJob::separate(&stages)) {
+            let needs = job.needs.iter().map(|&need| stages[need].name().to_owned()).collect();
+            planned.push(stage.plan(needs, &secrets));
+        }
+        let source = request.source_of(&self.pipeline);
+        Plan { pipeline: self.pipeline.name.clone(), source, stages: planned }
+    }
+}
+
+impl ResolvedStage {
+    fn plan(&self, needs: Vec<String>, secrets: &Secrets) -> PlannedStage {
+        let (cx, recorder) = self.dry_context();
+        let ends_because = match self.stage.call(&cx) {
+            Ok(()) => None,
+            Err(error) if matches!(error.downcast_ref(), Some(gantry_cmake::Error::Narrowed)) => {
+                None
+            }
+            Err(error) => Some(secrets.hide(&format!("{error:#}"))),
+        };
+        PlannedStage {
+            name: self.name().to_owned(),
+            needs,
+            label: self.traits().label.to_string(),
+            container: self.planned_container(),
+            commands: recorder.commands().iter().map(|cmd| planned_command(cmd, secrets)).collect(),
+            complete: ends_because.is_none(),
+            ends_because,
+        }
+    }
+
+    /// The tools that the stage's CMake trees ask for.
+    pub(super) fn wanted_tools(&self) -> Vec<Want> {
+        let wants = Arc::new(Mutex::new(Vec::new()));
+        let heard = Arc::clone(&wants);
+        let (mut cx, _) = self.dry_context();
+        cx.workspace = cx.workspace.on_report(move |_, report| {
+            let mut heard = heard.lock().unwrap_or_else(PoisonError::into_inner);
+            if let Report::Wanted(want) = report
+                && !heard.contains(want)
+            {
+                heard.push(want.clone());
+            }
+        });
+        // What the function asked for before it stopped is all that can be known.
+        let _ = self.stage.call(&cx);
+        std::mem::take(&mut wants.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// The commands that the stage would run as root in its container.
+    pub(crate) fn preparations(&self) -> Vec<Cmd> {
+        let as_root = Arc::new(Recorder::default());
+        let (mut cx, _) = self.dry_context();
+        cx.root = Some(as_root.clone());
+        let _ = self.stage.call(&cx);
+        as_root.commands()
+    }
+
+    /// A context that runs nothing, and the recorder that has its commands afterwards.
+    fn dry_context(&self) -> (Context, Arc<Recorder>) {
+        let is_in_container = matches!(self.location, Location::Container { .. });
+        let recorder =
+            Arc::new(if is_in_container { Recorder::default() } else { Recorder::for_host() });
+        let mut cx = self.context(&Exec::new(recorder.clone()));
+        if is_in_container && self.planned_engine() != EngineKind::Apptainer {
+            cx.root = Some(recorder.clone());
+        }
+        (cx, recorder)
+    }
+
+    fn planned_engine(&self) -> EngineKind {
+        self.request.chosen_engine().unwrap_or(EngineKind::Docker)
+    }
+
+    fn planned_container(&self) -> Option<PlannedContainer> {
+        let Location::Container { image, run_args } = &self.location else { return None };
+        let spec = self.container_spec(run_args, "plan", &[]);
+        Some(PlannedContainer {
+            image: image.name().map(str::to_owned),
+            dockerfile: image.dockerfile_path().map(PathBuf::from),
+            build_args: image.build_args().clone(),
+            run_args: Engine::assumed(self.planned_engine()).run_args(&spec),
+        })
+    }
+}
+
+fn planned_command(cmd: &Cmd, secrets: &Secrets) -> PlannedCommand {
+    let mut env = BTreeMap::new();
+    for (name, var) in cmd.get_env() {
+        let shown = match var {
+            Var::Set(value) => secrets.hide(&value.to_string_lossy()),
+            Var::Secret => "***".to_owned(),
+            _ => continue,
+        };
+        env.insert(name.clone(), shown);
+    }
+    PlannedCommand {
+        argv: cmd.get_argv().iter().map(|word| secrets.hide(&word.to_string_lossy())).collect(),
+        cwd: cmd.get_dir().map(PathBuf::from).unwrap_or_default(),
+        env,
+    }
+}

@@ -1,0 +1,406 @@
+//! Works out a stage's settings, once, from the flags, the site file, the pipeline and the stage.
+//!
+//! The plan, the run, the repeat line, the Slurm job and the wrappers all read the result. Only
+//! what is not known until the stage starts, such as which GPUs it leased, is left to `workers`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gantry_cmake::{Cores, Launchers, Overrides, Workspace};
+use gantry_container::{Image, Spec};
+use gantry_exec::{Exec, Var};
+use gantry_gpu::{Arch, Gpu, Sharing, Vendor};
+
+use crate::config::{Request, StageSite};
+use crate::define::{Context, Pipeline, Stage, Traits};
+use crate::record::Secrets;
+
+/// A stage with all its settings.
+#[derive(Debug)]
+pub(crate) struct ResolvedStage {
+    pub(crate) stage: Stage,
+    /// What is the same for every stage of the run.
+    pub(crate) request: Arc<Request>,
+    pub(crate) pipeline: String,
+    /// The position of its wave in the pipeline.
+    pub(crate) wave: usize,
+    /// The checkout.
+    pub(crate) source: PathBuf,
+    /// The stage's own folder.
+    pub(crate) folder: PathBuf,
+    ccache: PathBuf,
+    pub(crate) location: Location,
+    env: Environment,
+    /// Whether the machine must satisfy the stage's label.
+    pub(crate) checks_label: bool,
+    pub(crate) gpus: Option<GpuNeed>,
+    /// The architecture that the user asked for, if it is of this stage's vendor.
+    pub(crate) gpu_arch: Option<Arch>,
+    pub(crate) timeout: Option<Duration>,
+    launchers: Launchers,
+    /// What outranks its CMake settings, with its own narrowing.
+    pub(crate) overrides: Overrides,
+}
+
+/// Where a stage's commands run.
+#[derive(Debug, Clone)]
+pub(crate) enum Location {
+    Host,
+    /// On the host, with these environment modules loaded.
+    Modules(Vec<String>),
+    Container {
+        image: Image,
+        run_args: Vec<String>,
+    },
+}
+
+/// The GPUs that a stage leases.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct GpuNeed {
+    pub(crate) vendor: Vendor,
+    pub(crate) count: usize,
+    pub(crate) sharing: Sharing,
+}
+
+/// Who set an environment variable. A later one outranks an earlier one.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum SetBy {
+    Gantry,
+    Pipeline,
+    Stage,
+    Site,
+    /// What keeps a stranger's checkout from secrets and from the trusted cache.
+    Distrust,
+}
+
+#[derive(Debug, Default)]
+struct Environment(BTreeMap<String, (Var, SetBy)>);
+
+impl Environment {
+    fn set(&mut self, name: &str, var: Var, set_by: SetBy) {
+        if self.0.get(name).is_none_or(|(_, earlier)| *earlier <= set_by) {
+            self.0.insert(name.to_owned(), (var, set_by));
+        }
+    }
+
+    fn vars(&self) -> impl Iterator<Item = (&String, Var)> {
+        self.0.iter().map(|(name, (var, _))| (name, var.clone()))
+    }
+
+    /// The values that also outrank those of a build tree and of its presets.
+    fn above_the_stage(&self) -> BTreeMap<String, String> {
+        let mut values = BTreeMap::new();
+        for (name, (var, set_by)) in &self.0 {
+            if let Var::Set(value) = var
+                && *set_by > SetBy::Stage
+            {
+                values.insert(name.clone(), value.to_string_lossy().into_owned());
+            }
+        }
+        values
+    }
+}
+
+impl ResolvedStage {
+    pub(crate) fn new(request: &Arc<Request>, pipeline: &Pipeline, stage: &Stage) -> Self {
+        let traits = &stage.traits;
+        let site = stage_site(request, pipeline, traits);
+        let ccache = ccache_folder(request);
+        let has_stage =
+            |wave: &Vec<Stage>| wave.iter().any(|other| other.traits.name == traits.name);
+        let is_of_vendor =
+            |arch: &Arch| traits.gpus.is_some_and(|(vendor, _)| vendor == arch.vendor());
+        let mut overrides = request.overrides.clone();
+        overrides.clean |= request.untrusted;
+        Self {
+            stage: stage.clone(),
+            request: Arc::clone(request),
+            pipeline: pipeline.name.clone(),
+            wave: pipeline.waves.iter().position(has_stage).unwrap_or(pipeline.waves.len()),
+            source: request.source_of(pipeline),
+            folder: request.store().stage(&pipeline.name, &traits.name),
+            location: location(request, traits, &site),
+            env: environment(request, pipeline, traits, &site, &ccache),
+            ccache,
+            // A Slurm job is on a node that was chosen by the label.
+            checks_label: !request.host && !overrides.build_only && request.job_of.is_none(),
+            gpus: gpu_need(request, traits),
+            gpu_arch: request.gpu_arch.clone().filter(is_of_vendor),
+            timeout: if traits.is_hook { None } else { request.timeout.or(traits.timeout) },
+            launchers: site.launchers.unwrap_or_else(|| request.site.launchers.clone()),
+            overrides,
+        }
+    }
+
+    pub(crate) fn traits(&self) -> &Traits {
+        &self.stage.traits
+    }
+
+    pub(crate) fn name(&self) -> &str {
+        &self.stage.traits.name
+    }
+
+    /// Its name on a command line, `pipeline/stage`.
+    pub(crate) fn full_name(&self) -> String {
+        format!("{}/{}", self.pipeline, self.name())
+    }
+
+    /// The request that runs this stage alone in the same way, to be turned into flags.
+    pub(crate) fn as_request(&self) -> Request {
+        let mut request = Request::clone(&self.request);
+        request.overrides.narrowing.clone_from(&self.overrides.narrowing);
+        request.gpu_arch.clone_from(&self.gpu_arch);
+        request
+    }
+
+    /// `exec`, without the variables that this stage's commands must not see.
+    pub(crate) fn withhold_secrets(&self, exec: &Exec) -> Exec {
+        let withheld =
+            self.env.0.iter().filter(|(_, entry)| **entry == (Var::Unset, SetBy::Distrust));
+        exec.with_vars(withheld.map(|(name, _)| (name, Var::Unset)))
+    }
+
+    /// The context that the stage's function gets, with its commands run by `exec`.
+    pub(crate) fn context(&self, exec: &Exec) -> Context {
+        let request = &self.request;
+        let exec = exec.in_dir(&self.source).with_vars(self.env.vars());
+        let mut workspace = Workspace::new(exec, &self.source, &self.folder);
+        workspace.overrides.clone_from(&self.overrides);
+        workspace.finder = request.finder();
+        workspace.launchers.clone_from(&self.launchers);
+        workspace.gpu_arch.clone_from(&self.gpu_arch);
+        workspace.site_env = self.env.above_the_stage();
+        workspace.ccache_across_checkouts = request.site.ccache_across_checkouts;
+        if let Some(jobs) = request.chosen_jobs() {
+            workspace.cores = Cores::new(jobs);
+        }
+        Context {
+            workspace,
+            root: None,
+            reporter: None,
+            pipeline: self.pipeline.clone(),
+            site: request.site.clone(),
+            origin: request.origin.clone(),
+            store: request.store(),
+            is_untrusted: request.untrusted,
+        }
+    }
+
+    /// Where its container keeps its home folder.
+    pub(crate) fn container_scratch(&self) -> PathBuf {
+        self.folder.join("container")
+    }
+
+    /// How its container is started. It sees the checkout, the stages' folders and the ccache.
+    pub(crate) fn container_spec(&self, run_args: &[String], owner: &str, leased: &[Gpu]) -> Spec {
+        // A pipeline's own default source is part of a larger repository, which git reaches into.
+        let checkout = self.request.source.as_ref().unwrap_or(&self.request.root);
+        // Another stage's output may be a path in its folder.
+        let stage_folders = self.folder.parent().unwrap_or(&self.folder);
+        let spec = Spec::new(owner, self.name())
+            .mount(checkout)
+            .mount(stage_folders)
+            .mount_at(&self.ccache, &self.ccache)
+            .scratch(self.container_scratch())
+            .run_args(run_args.to_vec());
+        match self.gpus {
+            Some(need) => spec.gpus(need.vendor, leased),
+            None => spec,
+        }
+    }
+}
+
+impl Request {
+    /// The checkout that `pipeline` would build.
+    pub fn source_of(&self, pipeline: &Pipeline) -> PathBuf {
+        match (&self.source, &pipeline.source) {
+            (Some(named), _) => named.clone(),
+            (None, Some(default)) => self.root.join(default),
+            (None, None) => self.root.clone(),
+        }
+    }
+
+    /// The image that the stage would run in, or none for the host.
+    pub fn image_of(&self, pipeline: &Pipeline, stage: &Traits) -> Option<Image> {
+        match location(self, stage, &stage_site(self, pipeline, stage)) {
+            Location::Container { image, .. } => Some(image),
+            Location::Host | Location::Modules(_) => None,
+        }
+    }
+}
+
+/// What the site file says about the stage, under its full name or else its short one.
+fn stage_site(request: &Request, pipeline: &Pipeline, stage: &Traits) -> StageSite {
+    let stages = &request.site.stages;
+    let by_full_name = stages.get(&format!("{}/{}", pipeline.name, stage.name));
+    by_full_name.or_else(|| stages.get(&stage.name)).cloned().unwrap_or_default()
+}
+
+/// The flags outrank the site file, and that outranks the stage.
+fn location(request: &Request, stage: &Traits, site: &StageSite) -> Location {
+    let image = if request.host || stage.is_hook {
+        None
+    } else if let Some(name) = &request.image {
+        Some(Image::named(name))
+    } else if !site.modules.is_empty() {
+        None
+    } else if let Some(name) = &site.image {
+        Some(Image::named(name))
+    } else {
+        stage.image.as_ref().map(|image| image.with_mirrors(&request.site.mirrors))
+    };
+    match image {
+        Some(image) => {
+            Location::Container { image, run_args: [&stage.run_args[..], &site.run_args].concat() }
+        }
+        None if site.modules.is_empty() => Location::Host,
+        None => Location::Modules(site.modules.clone()),
+    }
+}
+
+fn environment(
+    request: &Request,
+    pipeline: &Pipeline,
+    stage: &Traits,
+    site: &StageSite,
+    ccache: &Path,
+) -> Environment {
+    let mut env = Environment::default();
+    env.set("CCACHE_DIR", Var::Set(ccache.into()), SetBy::Gantry);
+    for (name, var) in &pipeline.env {
+        env.set(name, var.clone(), SetBy::Pipeline);
+    }
+    for (name, var) in &stage.env {
+        env.set(name, var.clone(), SetBy::Stage);
+    }
+    if request.untrusted {
+        env.set("CCACHE_DIR", Var::Set(ccache.into()), SetBy::Distrust);
+        let declared = pipeline.all_secrets();
+        let found = Secrets::of(&declared).names;
+        for name in found.iter().map(String::as_str).chain(declared) {
+            // A value that the pipeline states in the open is no secret.
+            if !matches!(env.0.get(name), Some((Var::Set(_), _))) && !site.env.contains_key(name) {
+                env.set(name, Var::Unset, SetBy::Distrust);
+            }
+        }
+    }
+    for (name, value) in &site.env {
+        env.set(name, Var::Set(value.into()), SetBy::Site);
+    }
+    env
+}
+
+fn ccache_folder(request: &Request) -> PathBuf {
+    if request.untrusted {
+        return request.store().folder().join("ccache");
+    }
+    if let Some(folder) = &request.site.ccache {
+        return folder.clone();
+    }
+    match std::env::var_os("CCACHE_DIR").map(std::path::absolute) {
+        Some(Ok(inherited)) => inherited,
+        _ => request.cache().join("ccache"),
+    }
+}
+
+fn gpu_need(request: &Request, stage: &Traits) -> Option<GpuNeed> {
+    if request.overrides.build_only || request.no_gpu {
+        return None;
+    }
+    let (vendor, count) = stage.gpus?;
+    let sharing = if stage.shares_gpus { Sharing::Shared } else { Sharing::Exclusive };
+    Some(GpuNeed { vendor, count, sharing })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Change = fn(&mut Request);
+
+    fn site(request: &mut Request) -> &mut StageSite {
+        request.site.stages.entry("s".to_owned()).or_default()
+    }
+
+    fn resolve(change: Change) -> ResolvedStage {
+        let stage = Stage::new("s", |_| Ok(()))
+            .image(Image::named("own"))
+            .gpus(Vendor::Amd, 2)
+            .timeout(Duration::from_secs(1))
+            .env([("BOTH", "stage"), ("CCACHE_DIR", "/own")])
+            .secret("KEY");
+        let pipeline = Pipeline::new("p").env([("BOTH", "pipeline"), ("ONE", "pipeline")]);
+        let mut request = Request::new("/top");
+        change(&mut request);
+        ResolvedStage::new(&Arc::new(request), &pipeline.wave([stage.clone()]), &stage)
+    }
+
+    #[test]
+    fn flags_outrank_the_site_and_the_site_outranks_the_stage() {
+        #[rustfmt::skip]
+        let table: [(Change, &str); 6] = [
+            (|_| {}, "own"),
+            (|request| site(request).image = Some("site".into()), "site"),
+            (|request| site(request).modules = vec!["rocm".into()], "modules"),
+            (|request| { site(request).modules = vec!["rocm".into()]; request.image = Some("flag".into()) }, "flag"),
+            (|request| { site(request).modules = vec!["rocm".into()]; request.host = true }, "modules"),
+            (|request| { site(request).image = Some("site".into()); request.host = true }, "host"),
+        ];
+        for (change, expected) in table {
+            match resolve(change).location {
+                Location::Host => assert_eq!("host", expected),
+                Location::Modules(_) => assert_eq!("modules", expected),
+                Location::Container { image, .. } => assert_eq!(image.name(), Some(expected)),
+            }
+        }
+    }
+
+    #[test]
+    fn one_rule_decides_each_variable() {
+        let set = |value: &str| Var::Set(value.into());
+        let table: [(Change, &str, Var); 8] = [
+            (|_| {}, "ONE", set("pipeline")),
+            (|_| {}, "BOTH", set("stage")),
+            (
+                |request| _ = site(request).env.insert("BOTH".into(), "site".into()),
+                "BOTH",
+                set("site"),
+            ),
+            (|_| {}, "CCACHE_DIR", set("/own")),
+            (|request| request.site.ccache = Some("/site".into()), "CCACHE_DIR", set("/own")),
+            (
+                |request| request.untrusted = true,
+                "CCACHE_DIR",
+                set("/top/.gantry/untrusted/ccache"),
+            ),
+            (|_| {}, "KEY", Var::Secret),
+            (|request| request.untrusted = true, "KEY", Var::Unset),
+        ];
+        for (change, name, expected) in table {
+            assert_eq!(resolve(change).context(&Exec::host()).vars()[name], expected, "{name}");
+        }
+    }
+
+    #[test]
+    fn gpus_labels_and_limits_follow_the_flags() {
+        // The GPUs, whether the label counts, the architecture, and the seconds.
+        let table: [(Change, &str); 7] = [
+            (|_| {}, "2 true - 1"),
+            (|request| request.host = true, "2 false - 1"),
+            (|request| request.no_gpu = true, "0 true - 1"),
+            (|request| request.overrides.build_only = true, "0 false - 1"),
+            (|request| request.gpu_arch = "gfx90a".parse().ok(), "2 true gfx90a 1"),
+            (|request| request.gpu_arch = "sm_80".parse().ok(), "2 true - 1"),
+            (|request| request.timeout = Some(Duration::from_secs(9)), "2 true - 9"),
+        ];
+        for (change, expected) in table {
+            let stage = resolve(change);
+            let gpus = stage.gpus.map_or(0, |need| need.count);
+            let arch = stage.as_request().gpu_arch.map_or("-".to_owned(), |arch| arch.to_string());
+            let seconds = stage.timeout.unwrap().as_secs();
+            assert_eq!(format!("{gpus} {} {arch} {seconds}", stage.checks_label), expected);
+        }
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs stages as Slurm jobs, each of which is this very program again, on a node.
+//!
+//! Talking to Slurm is left to `gantry-batch`.
+
+mod nodes;
+mod submitted;
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use gantry_batch::{Backend, Batch, Slurm};
+use gantry_cmake::Narrowing;
+use gantry_exec::support::AtPath;
+use gantry_exec::{Cancel, Cmd, Event, Exec};
+
+pub(crate) use self::nodes::Nodes;
+use self::submitted::Submitted;
+use crate::config::flags::Purpose;
+use crate::engine::{Ended, RunState, Workers};
+use crate::error::Error;
+use crate::record::json::{read_json, write_json};
+use crate::select::ResolvedJob;
+use crate::store::BATCH;
+
+const POLL: Duration = Duration::from_millis(200);
+/// The file in a job's folder that has each stage's narrowing, since flags can state only one.
+const NARROWINGS: &str = "narrowings.json";
+
+/// In a job whose folder is `out`, the part of each stage that it was told to run.
+pub(crate) fn narrowings_of_job(out: &Path) -> BTreeMap<String, Narrowing> {
+    // Without the file the stages run whole, which hides nothing.
+    read_json(&out.join(NARROWINGS)).unwrap_or_default()
+}
+
+/// The workers of a run on a Slurm cluster.
+pub(crate) struct OnSlurm {
+    run: Arc<RunState>,
+    nodes: Nodes,
+    batch: Batch,
+    /// The program that the jobs run.
+    xtask: PathBuf,
+    cancel: Cancel,
+    /// The jobs that Slurm has, by their position in the batch.
+    submitted: BTreeMap<usize, Submitted>,
+    /// The jobs that Slurm would not take.
+    refused: Vec<Ended>,
+}
+
+impl OnSlurm {
+    pub(crate) fn new(run: &Arc<RunState>, nodes: Nodes, cancel: &Cancel) -> Result<Self, Error> {
+        let site = &run.request.site.slurm;
+        // The jobs get a copy, because Cargo may replace the program while they wait.
+        let xtask = run.scratch.path().join("xtask");
+        let original = match &site.xtask {
+            Some(named) => named.clone(),
+            None => std::env::current_exe().at(&xtask)?,
+        };
+        fs::copy(&original, &xtask).at(&original)?;
+
+        let observed = Arc::clone(run);
+        let show_warnings = move |event: Event<'_>| {
+            if let Event::Warning(text) = event {
+                observed.notice(&format!("warning: {text}"));
+            }
+        };
+        let exec = Exec::host()
+            .in_dir(&run.request.root)
+            .with_cancel(cancel.clone())
+            .on_event(show_warnings);
+        let folder = run.scratch.path().join(BATCH);
+        let batch = Batch::create(&exec, folder, Backend::Slurm(Slurm::from(site)))
+            .map_err(|error| Error::CannotRun(error.to_string()))?;
+        Ok(Self {
+            run: Arc::clone(run),
+            nodes,
+            batch,
+            xtask,
+            cancel: cancel.clone(),
+            submitted: BTreeMap::new(),
+            refused: Vec::new(),
+        })
+    }
+
+    /// The command that runs `job` on a node, with its record in `out`.
+    fn command(&self, job: &ResolvedJob, out: &Path) -> Cmd {
+        let mut request = job.stages[0].as_request();
+        request.overrides.narrowing = None;
+        request.gpu_arch = job.stages.iter().find_map(|stage| stage.gpu_arch.clone());
+        request.jobs = Some(nodes::cores(job));
+        Cmd::new(&self.xtask)
+            .arg("ci")
+            .args(job.stages.iter().map(|stage| stage.full_name()))
+            .args(request.command_line(Purpose::Job))
+            .args(["--out".as_ref(), out, "--job-of".as_ref(), &self.run.out])
+    }
+}
+
+fn write_narrowings(job: &ResolvedJob, out: &Path) -> Result<(), Error> {
+    let mut narrowings = BTreeMap::new();
+    for stage in &job.stages {
+        if let Some(narrowing) = &stage.overrides.narrowing {
+            narrowings.insert(stage.name(), narrowing);
+        }
+    }
+    write_json(&out.join(NARROWINGS), &narrowings)
+}
+
+impl Workers for OnSlurm {
+    fn try_start(&mut self, index: usize, job: &ResolvedJob, _: &Cancel) -> bool {
+        let out = self.run.scratch.path().join(format!("job-{index}"));
+        let output = out.with_extension("log");
+        let work = gantry_batch::Job::new(job.name(), self.command(job, &out))
+            .stdout(&output)
+            .stderr(&output)
+            .request(self.nodes.wanted_by(job).unwrap_or_default());
+        let submission = match write_narrowings(job, &out) {
+            Ok(()) => self.batch.submit(work).map_err(|error| error.to_string()),
+            Err(error) => Err(error.to_string()),
+        };
+        let job = Submitted::new(index, job, out);
+        match submission {
+            Ok(id) => {
+                self.submitted.insert(id.index(), job);
+            }
+            Err(why) => self.refused.push(job.give_up(&self.run, why, &self.cancel)),
+        }
+        true
+    }
+
+    fn poll(&mut self) -> Vec<Ended> {
+        let _ = self.cancel.sleep(POLL);
+        let polled = self.batch.poll();
+        let mut ended = std::mem::take(&mut self.refused);
+        for report in self.batch.jobs() {
+            let Some(mut job) = self.submitted.remove(&report.id.index()) else { continue };
+            job.relay(&self.run, report);
+            if report.outcome().is_some() {
+                ended.push(job.end(&self.run, report, &self.cancel));
+            } else if let Err(error) = &polled {
+                ended.push(job.give_up(&self.run, error.to_string(), &self.cancel));
+            } else {
+                self.submitted.insert(report.id.index(), job);
+            }
+        }
+        ended
+    }
+}

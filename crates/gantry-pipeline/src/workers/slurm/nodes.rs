@@ -1,0 +1,102 @@
+//! What a job must ask of a Slurm cluster, and whether any node can give it.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use gantry_batch::{Cluster, FeatureSet, Slurm};
+use gantry_exec::Exec;
+
+use crate::config::{Request, SlurmSite};
+use crate::define::{Label, Pipeline};
+use crate::error::Error;
+use crate::select::ResolvedJob;
+
+/// Slurm's limit comes this long after Gantry's own, which leaves a better record.
+const MARGIN: Duration = Duration::from_secs(120);
+
+/// The site's nodes.
+pub(crate) struct Nodes {
+    cluster: Cluster,
+    site: SlurmSite,
+    /// The pipeline's limit, for a job whose stages have none.
+    run_limit: Option<Duration>,
+}
+
+impl Nodes {
+    /// Asks Slurm for its nodes.
+    pub(crate) fn query(request: &Request, pipeline: &Pipeline) -> Result<Self, Error> {
+        let site = request.site.slurm.clone();
+        let cluster = Cluster::query(&Exec::host(), &Slurm::from(&site))
+            .map_err(|error| Error::CannotRun(format!("--on slurm cannot be used: {error}")))?;
+        Ok(Self { cluster, site, run_limit: pipeline.get_timeout() })
+    }
+
+    /// Why no node can run `job`, if none can.
+    pub(crate) fn obstacle(&self, job: &ResolvedJob) -> Option<String> {
+        let why = match self.wanted_by(job) {
+            Some(wanted) => self.cluster.place(&wanted).err()?.to_string(),
+            None => format!("no node satisfies `{}`", job.label()),
+        };
+        Some(format!("{why}; [slurm.features] in the site file maps labels to features"))
+    }
+
+    /// What `job` asks for, or nothing if no node satisfies its label.
+    pub(super) fn wanted_by(&self, job: &ResolvedJob) -> Option<gantry_batch::Request> {
+        let stages = &job.stages;
+        let gpus = stages.iter().filter_map(|stage| stage.gpus).map(|need| need.count).max();
+        let memory_gib = stages.iter().filter_map(|stage| stage.traits().memory_gib).max();
+        let is_build_only = stages.iter().all(|stage| stage.overrides.build_only);
+        let feature_sets =
+            if is_build_only { Vec::new() } else { self.feature_sets(&job.label())? };
+        let wanted = gantry_batch::Request::new()
+            .any_of(feature_sets)
+            .cores(cores(job) as u32)
+            .gpus(gpus.unwrap_or(0) as u32)
+            .memory_mib(u64::from(memory_gib.unwrap_or(0)) << 10);
+        let own_limit: Option<Duration> = stages.iter().map(|stage| stage.timeout).sum();
+        Some(match own_limit.or(self.run_limit) {
+            Some(limit) => wanted.time_limit(limit + MARGIN),
+            None => wanted,
+        })
+    }
+
+    /// The label in Slurm's terms: sets of features, of which a node needs any one.
+    fn feature_sets(&self, label: &Label) -> Option<Vec<FeatureSet>> {
+        let sets: Vec<_> = match label.alternatives() {
+            Some(sets) => {
+                sets.iter().map(|labels| FeatureSet::all(self.features(labels))).collect()
+            }
+            None => self.sets_of_matching_nodes(label),
+        };
+        (!sets.is_empty()).then_some(sets)
+    }
+
+    /// For a label that forbids something, each node that satisfies it gives a set of its own.
+    fn sets_of_matching_nodes(&self, label: &Label) -> Vec<FeatureSet> {
+        let mut sets = Vec::new();
+        for node in self.cluster.nodes() {
+            let node_has =
+                |atom: &&str| self.features(&[atom]).iter().all(|it| node.features.contains(it));
+            let (present, absent): (Vec<_>, Vec<_>) = label.atoms().into_iter().partition(node_has);
+            let labels: BTreeSet<_> = present.iter().map(|&atom| atom.to_owned()).collect();
+            if label.matches(&labels) {
+                sets.push(FeatureSet::all(self.features(&present)).without(self.features(&absent)));
+            }
+        }
+        sets
+    }
+
+    /// The features that stand for `labels`. One that the site maps to "" holds on every node.
+    fn features(&self, labels: &[&str]) -> Vec<String> {
+        let mapped =
+            labels.iter().map(|&label| self.site.features.get(label).map_or(label, String::as_str));
+        mapped.filter(|feature| !feature.is_empty()).map(str::to_owned).collect()
+    }
+}
+
+/// The cores of a job: the user's number, or else the most that a stage asks for, or the site's.
+pub(super) fn cores(job: &ResolvedJob) -> usize {
+    let request = &job.stages[0].request;
+    let asked = job.stages.iter().filter_map(|stage| stage.traits().cores).max();
+    request.jobs.or(asked.map(|cores| cores as usize)).or(request.site.jobs).unwrap_or(1)
+}
