@@ -1,14 +1,21 @@
+//! GPU architectures: parsing their names, and spelling them for compilers and CMake.
+//!
+//! Which compiler supports which architecture is left to `gantry-toolchain`.
+
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Vendor};
+use crate::error::Error;
+use crate::vendor::Vendor;
 
-const INTEL: &str = "intel_gpu_";
+const INTEL_PREFIX: &str = "intel_gpu_";
 
-/// What device code is compiled for. It displays as compilers spell it: `sm_90`, `gfx90a` or
-/// `intel_gpu_pvc`.
+/// A GPU architecture that device code is compiled for.
+///
+/// It displays as compilers spell it: `sm_90`, `gfx90a` or `intel_gpu_pvc`. Parsing any text that
+/// names no architecture fails with [`Error::UnknownArch`].
 ///
 /// ```
 /// let arch: gantry_gpu::Arch = "8.0".parse()?;
@@ -102,46 +109,67 @@ impl FromStr for Arch {
 
     fn from_str(text: &str) -> Result<Self, Error> {
         let name = text.trim().to_ascii_lowercase();
-        let arch = match name.strip_prefix("gfx") {
-            _ if !name.is_ascii() || name.starts_with('+') => None,
-            _ if name.starts_with(INTEL) => parse_intel(&name),
-            Some(target) => parse_gfx(target),
-            None => parse_sm(name.strip_prefix("sm_").unwrap_or(&name)),
+        let arch = if !name.is_ascii() || name.starts_with('+') {
+            None
+        } else if name.starts_with(INTEL_PREFIX) {
+            parse_intel(&name)
+        } else if let Some(target) = name.strip_prefix("gfx") {
+            parse_gfx(target)
+        } else {
+            parse_sm(name.strip_prefix("sm_").unwrap_or(&name))
         };
         arch.ok_or_else(|| Error::UnknownArch(text.to_owned()))
     }
 }
 
+/// Parses `90`, `9.0` or `90a`. The last digit is the minor version.
 fn parse_sm(name: &str) -> Option<Arch> {
     let number = name.strip_suffix(['a', 'f']).unwrap_or(name);
     let (major, minor) = number.split_at(number.len().checked_sub(1)?);
-    let major = version(major.strip_suffix('.').unwrap_or(major), 2)?;
+    let major = parse_major(major.strip_suffix('.').unwrap_or(major), 2)?;
     let chip = Chip::Sm { major, minor: minor.parse().ok()? };
     Some(Arch { chip, features: name[number.len()..].to_owned() })
 }
 
+/// Parses `90a` or `942:xnack-`. The last two digits are the minor version and the step, which is
+/// hexadecimal.
 fn parse_gfx(target: &str) -> Option<Arch> {
     let (number, features) = target.split_at(target.find(':').unwrap_or(target.len()));
     let (major, rest) = number.split_at(number.len().checked_sub(2)?);
-    let (minor, step) = (rest[..1].parse().ok()?, u32::from_str_radix(&rest[1..], 16).ok()?);
-    let chip = Chip::Gfx { major: version(major, 6)?, minor, step };
-    let is_feature = |feature: &str| {
-        let name = feature.strip_suffix(['+', '-']).unwrap_or_default();
-        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase())
+    let (minor, step) = rest.split_at(1);
+    let chip = Chip::Gfx {
+        major: parse_major(major, 6)?,
+        minor: minor.parse().ok()?,
+        step: u32::from_str_radix(step, 16).ok()?,
     };
-    features.split(':').skip(1).all(is_feature).then(|| Arch { chip, features: features.into() })
+    if !features.split(':').skip(1).all(is_gfx_feature) {
+        return None;
+    }
+    Some(Arch { chip, features: features.to_owned() })
+}
+
+/// Whether `feature` is a lower-case word followed by `+` or `-`.
+fn is_gfx_feature(feature: &str) -> bool {
+    let Some(name) = feature.strip_suffix(['+', '-']) else { return false };
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_lowercase())
 }
 
 fn parse_intel(name: &str) -> Option<Arch> {
     let is_word = |word: &str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric());
-    let chip = Chip::Intel { name: name.to_owned() };
-    name.split('_').all(is_word).then(|| Arch { chip, features: String::new() })
+    if !name.split('_').all(is_word) {
+        return None;
+    }
+    Some(Arch { chip: Chip::Intel { name: name.to_owned() }, features: String::new() })
 }
 
-/// The upper bound catches a digit too many, as in `sm_800`.
-fn version(digits: &str, oldest: u32) -> Option<u32> {
-    let major = digits.parse().ok().filter(|major| (oldest..20).contains(major))?;
-    (major.to_string() == digits).then_some(major)
+/// Parses a major version that is no older than `oldest`.
+fn parse_major(digits: &str, oldest: u32) -> Option<u32> {
+    let major: u32 = digits.parse().ok()?;
+    // The upper bound catches a digit too many, as in `sm_800`.
+    let is_in_range = (oldest..20).contains(&major);
+    // `parse` also accepts a sign and leading zeros.
+    let is_canonical = major.to_string() == digits;
+    (is_in_range && is_canonical).then_some(major)
 }
 
 impl fmt::Display for Arch {

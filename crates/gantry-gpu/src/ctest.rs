@@ -1,10 +1,12 @@
+//! Describes GPUs to CTest, which then shares them out among the tests.
+
 use serde_json::json;
 
-use crate::Gpu;
+use crate::gpu::Gpu;
 
 /// The text of a file for `ctest --resource-spec-file`, with one slot for each device.
 ///
-/// The ids count from 0, as does a process under [`visibility`](crate::visibility) of the same
+/// The ids count from 0, as does a process under [`visibility`](crate::visibility()) of the same
 /// devices. `resource_name` is the name in the tests' `RESOURCE_GROUPS`, usually `gpus`; CTest
 /// allows lower-case letters, digits and underscores in it.
 pub fn ctest_resource_spec(gpus: &[Gpu], resource_name: &str) -> String {

@@ -1,7 +1,9 @@
+//! The crate's error. Detection never fails: it reports faults in its inventory instead.
+
 use std::io;
 use std::path::PathBuf;
 
-/// Why an architecture could not be read, or a lease not be taken.
+/// An error from parsing an architecture or from taking a lease.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {

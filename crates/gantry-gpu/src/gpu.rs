@@ -1,34 +1,25 @@
+//! The description of one device. The vendors' modules fill it in.
+
 use std::fmt;
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Arch;
-
-/// Who makes a GPU. It displays as `NVIDIA`, `AMD` or `Intel`, and is stored in lower case.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Vendor {
-    /// Programmed with CUDA.
-    Nvidia,
-    /// Programmed with ROCm and HIP.
-    Amd,
-    /// Programmed with oneAPI and SYCL.
-    Intel,
-}
-
-impl fmt::Display for Vendor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Nvidia => "NVIDIA",
-            Self::Amd => "AMD",
-            Self::Intel => "Intel",
-        })
-    }
-}
+use crate::arch::Arch;
+use crate::vendor::Vendor;
 
 /// One device that a program can use: a card, a MIG instance or a partition.
+///
+/// [`detect`](crate::detect()) returns the real ones. A test can make its own:
+///
+/// ```
+/// use gantry_gpu::{Gpu, Vendor};
+///
+/// let mut gpu = Gpu::new(Vendor::Nvidia, 0, "NVIDIA H200");
+/// gpu.arch = Some("sm_90".parse()?);
+/// assert_eq!(gpu.to_string(), "NVIDIA H200 (sm_90)");
+/// # Ok::<(), gantry_gpu::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Gpu {
@@ -55,13 +46,13 @@ pub struct Gpu {
     /// Whether it is a processor's built-in graphics.
     #[serde(default)]
     pub integrated: bool,
-    /// What a mask must call it, where its UUID will not do.
+    /// Its entry in a visibility mask, if the UUID cannot select it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) selector: Option<String>,
 }
 
 impl Gpu {
-    /// A device of which nothing more is known yet.
+    /// Creates a device with only a vendor, an index and a name.
     pub fn new(vendor: Vendor, index: u32, name: impl Into<String>) -> Self {
         Self {
             vendor,
@@ -82,35 +73,47 @@ impl Gpu {
     pub fn id(&self) -> String {
         let vendor = self.vendor.to_string().to_lowercase();
         // Partitions can share both UUID and PCI address, but each has its own render node.
-        let render_node = self.device_nodes.last().and_then(|node| node.file_name());
-        match (render_node.filter(|_| self.vendor == Vendor::Amd), &self.uuid) {
-            (Some(node), _) => format!("{vendor}-{}", node.display()),
-            (None, Some(uuid)) if self.selector.is_none() => uuid.clone(),
-            (None, _) => format!("{vendor}-{}", self.index),
+        if self.vendor == Vendor::Amd
+            && let Some(render_node) = self.device_nodes.last().and_then(|node| node.file_name())
+        {
+            return format!("{vendor}-{}", render_node.display());
+        }
+        match self.selecting_uuid() {
+            Some(uuid) => uuid.to_owned(),
+            None => format!("{vendor}-{}", self.index),
         }
     }
 
     /// Its UUID, if a mask can select it by that.
     pub(crate) fn selecting_uuid(&self) -> Option<&str> {
-        self.uuid.as_deref().filter(|_| self.selector.is_none())
+        if self.selector.is_some() {
+            return None;
+        }
+        self.uuid.as_deref()
     }
 
     /// Its entry in its vendor's mask.
     pub(crate) fn mask_entry(&self) -> String {
-        match (&self.selector, &self.uuid) {
-            (Some(selector), _) => selector.clone(),
-            _ if self.vendor == Vendor::Intel => format!("level_zero:{}", self.index),
-            (None, Some(uuid)) => uuid.clone(),
-            (None, None) => self.index.to_string(),
+        if let Some(selector) = &self.selector {
+            return selector.clone();
         }
+        if self.vendor == Vendor::Intel {
+            return format!("level_zero:{}", self.index);
+        }
+        self.uuid.clone().unwrap_or_else(|| self.index.to_string())
     }
 }
 
-/// As in `NVIDIA H200 (sm_90, 143771 MiB)`.
+/// Displays as, for example, `NVIDIA H200 (sm_90, 143771 MiB)`.
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let arch = self.arch.iter().map(Arch::to_string);
-        let facts: Vec<_> = arch.chain(self.memory_mib.map(|mib| format!("{mib} MiB"))).collect();
+        let mut facts = Vec::new();
+        if let Some(arch) = &self.arch {
+            facts.push(arch.to_string());
+        }
+        if let Some(mib) = self.memory_mib {
+            facts.push(format!("{mib} MiB"));
+        }
         if facts.is_empty() {
             f.pad(&self.name)
         } else {

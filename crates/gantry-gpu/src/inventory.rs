@@ -1,14 +1,25 @@
+//! The result of detection: the devices, the machine's faults, and the labels that follow.
+
 use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Gpu, Vendor};
+use crate::gpu::Gpu;
+use crate::vendor::Vendor;
 
 /// The oldest CUDA that gets a `cuda-N-driver` label.
 const OLDEST_CUDA: u32 = 10;
 
-/// What [`detect`](crate::detect) found.
+/// The devices and the faults that [`detect`](crate::detect()) found.
+///
+/// ```
+/// let machine = gantry_gpu::detect(&gantry_gpu::Exec::host());
+/// for gpu in &machine.gpus {
+///     println!("{gpu}");
+/// }
+/// let has_cuda = machine.labels().contains("cuda");
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
@@ -25,7 +36,7 @@ pub struct Inventory {
 }
 
 impl Inventory {
-    /// The labels that the visible devices earn: vendor, platform, architecture, family, and
+    /// The labels that describe the visible devices: vendor, platform, architecture, family, and
     /// `cuda-N-driver` for each major version of CUDA that the driver runs.
     pub fn labels(&self) -> BTreeSet<String> {
         let mut labels = BTreeSet::new();
@@ -36,20 +47,26 @@ impl Inventory {
                 Vendor::Intel => &["intel"],
             };
             labels.extend(names.iter().map(|&name| name.to_owned()));
-            // A lease never gives built-in graphics in place of a card, so beside one it earns none.
-            let is_card = |other: &Gpu| other.vendor == gpu.vendor && !other.integrated;
             if let Some(arch) = &gpu.arch
-                && (is_card(gpu) || !self.gpus.iter().any(is_card))
+                && !is_built_in_beside_card(gpu, &self.gpus)
             {
                 labels.insert(arch.base().to_string());
                 labels.extend(arch.family().map(str::to_owned));
             }
-            if let (Vendor::Nvidia, Some((newest, _))) = (gpu.vendor, self.cuda_driver) {
+            if gpu.vendor == Vendor::Nvidia
+                && let Some((newest, _)) = self.cuda_driver
+            {
                 labels.extend((OLDEST_CUDA..=newest).map(|major| format!("cuda-{major}-driver")));
             }
         }
         labels
     }
+}
+
+/// Whether `gpu` is built-in graphics on a machine that also has a card from the same vendor.
+/// A lease prefers the card, so the built-in architecture must not become a label.
+fn is_built_in_beside_card(gpu: &Gpu, all: &[Gpu]) -> bool {
+    gpu.integrated && all.iter().any(|other| other.vendor == gpu.vendor && !other.integrated)
 }
 
 /// A fault of the machine, as opposed to the mere absence of a GPU.

@@ -1,4 +1,7 @@
-//! Leases as file locks, which the kernel releases when their process dies.
+//! Shares GPUs out among threads, processes and users.
+//!
+//! A lease is one file lock for each device, so the kernel releases it when its process dies.
+//! Waiting for a busy device, and hiding the other devices from a command, are left to the caller.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions, TryLockError};
@@ -10,10 +13,11 @@ use std::time::{Duration, Instant};
 
 use rustix::fs::{Mode, OFlags};
 
-use crate::{Error, Gpu};
+use crate::error::Error;
+use crate::gpu::Gpu;
 
 /// How long to wait for another process to finish choosing its devices.
-const TURN_TIMEOUT: Duration = Duration::from_secs(2);
+const FOLDER_LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Whether others may use a leased device at the same time.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
@@ -27,6 +31,20 @@ pub enum Sharing {
 }
 
 /// A folder in which threads, processes and users agree on who has which GPU.
+///
+/// ```
+/// use gantry_gpu::{Gpu, Leases, Sharing, Vendor};
+///
+/// let folder = tempfile::tempdir()?;
+/// let leases = Leases::new(folder.path());
+/// let gpus = [Gpu::new(Vendor::Nvidia, 0, "NVIDIA H200")];
+///
+/// let lease = leases.try_acquire(&gpus, 1, Sharing::Exclusive)?;
+/// assert!(leases.try_acquire(&gpus, 1, Sharing::Exclusive)?.is_none());
+/// drop(lease);
+/// assert!(leases.try_acquire(&gpus, 1, Sharing::Exclusive)?.is_some());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Leases {
     dir: PathBuf,
@@ -64,6 +82,11 @@ impl Leases {
     /// Built-in graphics are used only if the cards offered are too few, and architectures are mixed
     /// only if no single one has enough. Both depend on what is offered and not on what is free,
     /// so a busy machine makes a caller wait but does not give it worse devices.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::TooFew`] if `candidates` has fewer than `count` different devices, and
+    /// [`Error::Lease`] if the folder or a lock file cannot be used.
     pub fn try_acquire(
         &self,
         candidates: &[Gpu],
@@ -78,25 +101,30 @@ impl Leases {
         if count == 0 {
             return Ok(Some(Lease { gpus: Vec::new(), _locks: Vec::new() }));
         }
-        let _turn = self.turn().map_err(|cause| Error::Lease { path: self.dir.clone(), cause })?;
+        let _folder_lock =
+            self.lock_folder().map_err(|cause| Error::Lease { path: self.dir.clone(), cause })?;
         for mut pool in pools(&offered, count) {
+            // Cards come before built-in graphics, and idle devices before shared ones.
             pool.sort_by_cached_key(|gpu| (gpu.integrated, !self.is_idle(gpu)));
             let mut taken = Vec::new();
             for gpu in pool {
-                taken.extend(self.lock(gpu, sharing)?.map(|lock| (gpu.clone(), lock)));
+                let Some(lock) = self.lock(gpu, sharing)? else { continue };
+                taken.push((gpu.clone(), lock));
                 if taken.len() == count {
                     taken.sort_by_key(|(gpu, _)| offered.iter().position(|&other| other == gpu));
-                    let (gpus, _locks) = taken.into_iter().unzip();
-                    return Ok(Some(Lease { gpus, _locks }));
+                    let (gpus, locks) = taken.into_iter().unzip();
+                    return Ok(Some(Lease { gpus, _locks: locks }));
                 }
             }
         }
         Ok(None)
     }
 
-    /// Locks the folder, so that two callers do not each take half of what both need. The devices'
-    /// own locks keep leases apart, so a caller that was stopped mid-turn can be passed by.
-    fn turn(&self) -> io::Result<Option<Lock>> {
+    /// Locks the folder, so that two callers do not each take half of what both need.
+    ///
+    /// Returns `None` if the holder takes too long, as a suspended process would. It is safe to go
+    /// on then, because the devices' own locks still keep leases apart.
+    fn lock_folder(&self) -> io::Result<Option<Lock>> {
         if !self.dir.is_dir() {
             fs::create_dir_all(&self.dir)?;
             match fs::set_permissions(&self.dir, Permissions::from_mode(0o1777)) {
@@ -108,7 +136,7 @@ impl Leases {
         let start = Instant::now();
         loop {
             let lock = Lock::try_new(File::open(&self.dir)?, Sharing::Exclusive)?;
-            if lock.is_some() || start.elapsed() > TURN_TIMEOUT {
+            if lock.is_some() || start.elapsed() > FOLDER_LOCK_TIMEOUT {
                 return Ok(lock);
             }
             thread::sleep(Duration::from_millis(1));
@@ -127,20 +155,22 @@ impl Leases {
     }
 }
 
-/// The sets from which `count` devices may be taken together.
+/// The sets from which `count` devices may be taken together: one for each architecture that has
+/// enough devices, or else a single mixed set.
 fn pools<'a>(offered: &[&'a Gpu], count: usize) -> Vec<Vec<&'a Gpu>> {
     let cards: Vec<_> = offered.iter().copied().filter(|gpu| !gpu.integrated).collect();
     let usable = if cards.len() >= count { cards } else { offered.to_vec() };
-    let mut alike: Vec<Vec<&Gpu>> = Vec::new();
+    let mut pools: Vec<Vec<&Gpu>> = Vec::new();
     for &gpu in &usable {
-        let same = |pool: &&mut Vec<&Gpu>| pool[0].vendor == gpu.vendor && pool[0].arch == gpu.arch;
-        match alike.iter_mut().find(same) {
+        let is_same_arch =
+            |pool: &&mut Vec<&Gpu>| pool[0].vendor == gpu.vendor && pool[0].arch == gpu.arch;
+        match pools.iter_mut().find(is_same_arch) {
             Some(pool) => pool.push(gpu),
-            None => alike.push(vec![gpu]),
+            None => pools.push(vec![gpu]),
         }
     }
-    alike.retain(|pool| pool.len() >= count);
-    if alike.is_empty() { vec![usable] } else { alike }
+    pools.retain(|pool| pool.len() >= count);
+    if pools.is_empty() { vec![usable] } else { pools }
 }
 
 /// Opens a file that may be another user's. A lock needs only reading, and Linux refuses `O_CREAT`
@@ -155,10 +185,12 @@ fn open_for_all(path: &Path) -> io::Result<File> {
     Ok(rustix::fs::open(path, flags, Mode::empty())?.into())
 }
 
+/// A file lock that is released when dropped.
 #[derive(Debug)]
 struct Lock(File);
 
 impl Lock {
+    /// Locks `file`, or returns `None` if someone else's lock is in the way.
     fn try_new(file: File, sharing: Sharing) -> io::Result<Option<Self>> {
         let attempt = match sharing {
             Sharing::Exclusive => file.try_lock(),

@@ -18,9 +18,9 @@
 //! # Ok::<(), gantry_gpu::Error>(())
 //! ```
 //!
-//! [`detect`] never fails. A machine with no driver has no GPUs, and a sick one has a [`Problem`]
-//! with its likely cure, beside whichever devices still work. It looks wherever the [`Exec`] runs
-//! commands, so the same call checks the inside of a container.
+//! [`detect()`] never fails. A machine with no driver has no GPUs. A faulty machine reports each
+//! [`Problem`] with its likely cure, together with the devices that still work. Detection looks
+//! wherever the [`Exec`] runs commands, so the same call checks the inside of a container.
 
 mod amd;
 mod arch;
@@ -35,6 +35,7 @@ mod mask;
 mod nvidia;
 mod survey;
 mod sysroot;
+mod vendor;
 mod visibility;
 
 pub use arch::Arch;
@@ -42,7 +43,8 @@ pub use ctest::ctest_resource_spec;
 pub use detect::{detect, detect_vendor};
 pub use error::Error;
 pub use gantry_exec::{Exec, Var};
-pub use gpu::{Gpu, Vendor};
+pub use gpu::Gpu;
 pub use inventory::{Inventory, Problem};
 pub use lease::{Lease, Leases, Sharing};
+pub use vendor::Vendor;
 pub use visibility::{visibility, visibility_in_container};

@@ -1,6 +1,8 @@
-//! The comma-separated masks that CUDA, ROCr and HIP share, give or take a detail.
+//! The comma-separated visibility masks that CUDA, ROCr and HIP share.
+//!
+//! The order in which masks apply, and any other syntax, is left to each vendor's module.
 
-use crate::Gpu;
+use crate::gpu::Gpu;
 use crate::survey::Survey;
 use crate::visibility::HIP;
 
@@ -23,12 +25,15 @@ impl Mask {
         self.value.trim().split_terminator(',').map(str::trim)
     }
 
+    /// Adds a note that starts with `NAME=value`.
     pub(crate) fn explain(&self, survey: &mut Survey<'_>, what: impl AsRef<str>) {
         survey.note(format!("{}={} {}", self.name, self.value, what.as_ref()));
     }
 
-    /// The devices named, in the mask's order, up to the first entry that names no single new one.
-    /// `find` gives the devices that an entry could mean.
+    /// Returns the devices that the mask names, in its order.
+    ///
+    /// `find` gives the devices that an entry could mean. The list ends at the first entry that
+    /// does not name exactly one new device. `offered` is used only in the note about that entry.
     pub(crate) fn select<'a>(
         &self,
         survey: &mut Survey<'_>,
@@ -45,8 +50,9 @@ impl Mask {
                     chosen.push(gpu.clone());
                     continue;
                 }
+                // HIP skips a repeated device, where the others stop.
                 [_] if self.name == HIP => continue,
-                // It may name a lost device, which must not take the rest of the list with it.
+                // The entry may name a lost device, which must not hide the ones after it.
                 [] if !survey.is_healthy() && !entry.starts_with('-') => continue,
                 [] => {
                     format!("matches none of the {offered} GPUs it chooses from (0 is the first)")
@@ -60,7 +66,7 @@ impl Mask {
         chosen
     }
 
-    /// [`select`](Self::select), where an index is a position in `gpus`.
+    /// Calls [`select`](Self::select), taking each entry as a position in `gpus` or as a UUID.
     pub(crate) fn select_from(&self, survey: &mut Survey<'_>, gpus: &[Gpu]) -> Vec<Gpu> {
         self.select(survey, gpus.len(), |entry| match entry.parse::<usize>() {
             Ok(position) => gpus.get(position).into_iter().collect(),

@@ -1,15 +1,20 @@
-//! The search for one vendor's devices: where to look, and what has been learnt so far.
+//! The state of the search for one vendor's devices.
+//!
+//! It runs the vendor's tools under a timeout, and collects problems and notes. Reading what the
+//! tools print is left to the vendor's module.
 
 use std::time::Duration;
 
 use gantry_exec::{Captured, Cmd, Error, Exec, Interrupt};
 
+use crate::inventory::{Inventory, Problem};
 use crate::sysroot::Sysroot;
-use crate::{Inventory, Problem, Vendor};
+use crate::vendor::Vendor;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const TIMEOUT_VAR: &str = "GANTRY_GPU_TIMEOUT";
 
+/// Where to look for one vendor's devices, and what has been found so far.
 pub(crate) struct Survey<'a> {
     pub(crate) exec: &'a Exec,
     pub(crate) root: Sysroot<'a>,
@@ -22,10 +27,12 @@ impl<'a> Survey<'a> {
         Self { exec, root: Sysroot::new(exec), found: Inventory::default(), vendor }
     }
 
+    /// Records a fault of the machine, once.
     pub(crate) fn problem(&mut self, message: impl Into<String>, cure: impl Into<String>) {
         push_new(&mut self.found.problems, Problem::new(self.vendor, message, cure));
     }
 
+    /// Records a remark that is not a fault, once.
     pub(crate) fn note(&mut self, note: impl AsRef<str>) {
         push_new(&mut self.found.notes, format!("{}: {}", self.vendor, note.as_ref()));
     }
@@ -34,7 +41,7 @@ impl<'a> Survey<'a> {
         self.found.problems.is_empty()
     }
 
-    /// Runs a vendor's tool. If it gives no answer at all, the reason has been recorded.
+    /// Runs a vendor's tool. If it cannot start or finish, records why and returns `None`.
     pub(crate) fn ask(&mut self, cmd: Cmd) -> Option<Captured> {
         let tool = cmd.get_title().into_owned();
         let error = match self.exec.probe(cmd.timeout(self.timeout())) {
@@ -61,12 +68,21 @@ impl<'a> Survey<'a> {
 
     fn timeout(&mut self) -> Duration {
         let Some(text) = self.exec.var(TIMEOUT_VAR) else { return TIMEOUT };
-        let seconds = text.trim().trim_end_matches('s').parse().ok().filter(|&s: &f64| s > 0.0);
-        seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()).unwrap_or_else(|| {
-            self.note(format!("{TIMEOUT_VAR}={text} is ignored: give a number of seconds"));
-            TIMEOUT
-        })
+        if let Some(timeout) = parse_timeout(&text) {
+            return timeout;
+        }
+        self.note(format!("{TIMEOUT_VAR}={text} is ignored: give a number of seconds"));
+        TIMEOUT
     }
+}
+
+/// Parses a positive number of seconds, such as `30` or `2.5s`.
+fn parse_timeout(text: &str) -> Option<Duration> {
+    let seconds: f64 = text.trim().trim_end_matches('s').parse().ok()?;
+    if seconds <= 0.0 {
+        return None;
+    }
+    Duration::try_from_secs_f64(seconds).ok()
 }
 
 fn push_new<T: PartialEq>(list: &mut Vec<T>, item: T) {

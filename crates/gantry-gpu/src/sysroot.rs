@@ -1,5 +1,6 @@
-//! The kernel's files, as commands see them. In a container each question costs a process, so each
-//! covers many files.
+//! Reads the kernel's files and opens its devices, on the host or in a container.
+//!
+//! In a container every request starts a process, so each method handles many files at once.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -24,17 +25,21 @@ pub(crate) enum Access {
 }
 
 impl Access {
-    /// Reads the system's words for an error, which is all that a shell or a tool passes on.
-    pub(crate) fn refused(cause: &str) -> Self {
-        match cause {
-            _ if cause.starts_with("No such file") => Self::Missing,
-            _ if cause.starts_with("Operation not permitted") => Self::Withheld,
-            _ if cause.starts_with("Permission denied") => Self::Denied,
-            _ => Self::Broken(cause.to_owned()),
+    /// Classifies an error by its message, which is all that a shell or a tool passes on.
+    pub(crate) fn from_error(message: &str) -> Self {
+        if message.starts_with("No such file") {
+            Self::Missing
+        } else if message.starts_with("Operation not permitted") {
+            Self::Withheld
+        } else if message.starts_with("Permission denied") {
+            Self::Denied
+        } else {
+            Self::Broken(message.to_owned())
         }
     }
 }
 
+/// The file system that commands see, from `/` or from `GANTRY_SYSROOT`.
 pub(crate) struct Sysroot<'a> {
     exec: &'a Exec,
     root: PathBuf,
@@ -65,35 +70,52 @@ impl<'a> Sysroot<'a> {
     /// The text of each readable file that matches, by its path under the root. A pattern's
     /// component may end in `*`; patterns reach a shell, so they are constants.
     pub(crate) fn read(&self, patterns: &[&'static str]) -> BTreeMap<String, String> {
-        let mut files = BTreeMap::<String, String>::new();
-        if self.is_host() {
-            for name in patterns.iter().flat_map(|pattern| self.expand(pattern)) {
-                files.extend(fs::read_to_string(self.path(&name)).ok().map(|text| (name, text)));
-            }
-        } else {
-            let script = format!(r#"cd -- "$1" && grep -sH '' {}"#, patterns.join(" "));
-            let stdout = self.exec.probe(sh(&script).arg(&self.root)).map(|grep| grep.stdout);
-            for (name, line) in stdout.unwrap_or_default().lines().filter_map(|l| l.split_once(':'))
-            {
-                files.entry(name.to_owned()).or_default().extend([line, "\n"]);
+        if self.is_host() { self.read_on_host(patterns) } else { self.read_in_container(patterns) }
+    }
+
+    fn read_on_host(&self, patterns: &[&str]) -> BTreeMap<String, String> {
+        let mut files = BTreeMap::new();
+        for name in patterns.iter().flat_map(|pattern| self.expand(pattern)) {
+            if let Ok(text) = fs::read_to_string(self.path(&name)) {
+                files.insert(name, text);
             }
         }
         files
     }
 
+    fn read_in_container(&self, patterns: &[&str]) -> BTreeMap<String, String> {
+        let mut files = BTreeMap::<String, String>::new();
+        // This prints every line of every file as `name:line`.
+        let script = format!(r#"cd -- "$1" && grep -sH '' {}"#, patterns.join(" "));
+        let Ok(grep) = self.exec.probe(sh(&script).arg(&self.root)) else { return files };
+        for (name, line) in grep.stdout.lines().filter_map(|line| line.split_once(':')) {
+            let text = files.entry(name.to_owned()).or_default();
+            text.push_str(line);
+            text.push('\n');
+        }
+        files
+    }
+
+    /// Replaces each `*` in `pattern` with the names that exist on the host.
     fn expand(&self, pattern: &str) -> Vec<String> {
         let Some((before, after)) = pattern.split_once('*') else { return vec![pattern.into()] };
         let (dir, prefix) = before.rsplit_once('/').unwrap_or((".", before));
-        let entries = fs::read_dir(self.path(dir)).into_iter().flatten().flatten();
-        let names = entries.filter_map(|entry| entry.file_name().into_string().ok());
-        let matching = names.filter(|name| name.starts_with(prefix));
-        matching.flat_map(|name| self.expand(&format!("{dir}/{name}{after}"))).collect()
+        let Ok(entries) = fs::read_dir(self.path(dir)) else { return Vec::new() };
+        let mut paths = Vec::new();
+        for entry in entries.flatten() {
+            if let Ok(name) = entry.file_name().into_string()
+                && name.starts_with(prefix)
+            {
+                paths.extend(self.expand(&format!("{dir}/{name}{after}")));
+            }
+        }
+        paths
     }
 
     /// Opens each device, which is the only proof that a program could.
     pub(crate) fn open(&self, devices: &[PathBuf]) -> Vec<Access> {
         if self.is_host() {
-            return devices.iter().map(|device| open_here(device)).collect();
+            return devices.iter().map(|device| open_on_host(device)).collect();
         }
         let script = r#"for node; do
             if [ -e "$node" ]; then (true 3<>"$node") 2>&1 && echo granted; else echo No such file; fi
@@ -109,16 +131,16 @@ fn sh(script: &str) -> Cmd {
     cmd!("sh", "-c", script, "sh").env("LC_ALL", "C").timeout(SCRIPT_TIMEOUT)
 }
 
-fn open_here(device: &Path) -> Access {
+fn open_on_host(device: &Path) -> Access {
     match OpenOptions::new().read(true).write(true).open(device) {
         Ok(_) => Access::Granted,
-        Err(error) => Access::refused(&error.to_string()),
+        Err(error) => Access::from_error(&error.to_string()),
     }
 }
 
 fn parse_verdict(line: &str) -> Access {
     match line.rsplit(": ").next().unwrap_or(line) {
         "granted" => Access::Granted,
-        cause => Access::refused(cause),
+        cause => Access::from_error(cause),
     }
 }

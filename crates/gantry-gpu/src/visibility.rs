@@ -1,10 +1,13 @@
-//! The variables that show a process chosen devices and no others.
+//! Builds the variables that show a process chosen devices and no others.
+//!
+//! Reading the masks that are already set is left to detection.
 
 use std::collections::BTreeMap;
 
 use gantry_exec::Var;
 
-use crate::{Gpu, Vendor};
+use crate::gpu::Gpu;
+use crate::vendor::Vendor;
 
 pub(crate) const CUDA: &str = "CUDA_VISIBLE_DEVICES";
 pub(crate) const CUDA_ORDER: &str = "CUDA_DEVICE_ORDER";
@@ -20,12 +23,20 @@ type Vars = BTreeMap<&'static str, Var>;
 /// The variables under which a process on the host sees exactly `gpus` of their vendor's devices.
 ///
 /// One mask is set, by UUID where that is unambiguous, and those that would filter again are
-/// removed. That is right on top of Slurm's or the user's mask, since [`detect`](crate::detect)
+/// removed. That is right on top of Slurm's or the user's mask, since [`detect`](crate::detect())
 /// has applied it already. A vendor with no device in `gpus` is left alone.
 ///
 /// Use this under Apptainer too, whose containers see all of the host's `/dev`.
+///
+/// ```
+/// use gantry_gpu::{Exec, Gpu, Vendor, visibility};
+///
+/// let second = Gpu::new(Vendor::Nvidia, 1, "NVIDIA H200");
+/// let exec = Exec::host().with_vars(visibility(&[second]));
+/// assert_eq!(exec.var("CUDA_VISIBLE_DEVICES").as_deref(), Some("1"));
+/// ```
 pub fn visibility(gpus: &[Gpu]) -> Vec<(String, Var)> {
-    owned(host_vars(gpus))
+    into_list(host_vars(gpus))
 }
 
 /// The same as [`visibility`], in a container that is given only these devices: NVIDIA's by UUID
@@ -36,13 +47,15 @@ pub fn visibility(gpus: &[Gpu]) -> Vec<(String, Var)> {
 pub fn visibility_in_container(gpus: &[Gpu]) -> Vec<(String, Var)> {
     let mut vars = host_vars(gpus);
     for (vendor, mask) in [(Vendor::Nvidia, CUDA), (Vendor::Amd, ROCR)] {
-        if of(gpus, vendor).any(|gpu| gpu.selecting_uuid().is_none()) {
+        if of_vendor(gpus, vendor).any(|gpu| gpu.selecting_uuid().is_none()) {
             vars.insert(mask, Var::Unset);
         }
     }
     // CUDA's images set this to `all`.
-    vars.extend(mask(gpus, Vendor::Nvidia, ",").map(|mask| (TOOLKIT, mask)));
-    owned(vars)
+    if let Some(mask) = mask(gpus, Vendor::Nvidia, ",") {
+        vars.insert(TOOLKIT, mask);
+    }
+    into_list(vars)
 }
 
 fn host_vars(gpus: &[Gpu]) -> Vars {
@@ -52,13 +65,14 @@ fn host_vars(gpus: &[Gpu]) -> Vars {
     }
     if let Some(mask) = mask(gpus, Vendor::Nvidia, ",") {
         vars.extend([(CUDA, mask), (TOOLKIT, Var::Unset)]);
-        if of(gpus, Vendor::Nvidia).any(|gpu| gpu.uuid.is_none()) {
+        if of_vendor(gpus, Vendor::Nvidia).any(|gpu| gpu.uuid.is_none()) {
             vars.insert(CUDA_ORDER, Var::Set("PCI_BUS_ID".into()));
         }
         // HIP would obey CUDA's mask unless it had one of its own.
-        let all: Vec<_> = of(gpus, Vendor::Amd).enumerate().map(|(i, _)| i.to_string()).collect();
-        if !all.is_empty() {
-            vars.insert(HIP, Var::Set(all.join(",").into()));
+        let amd_count = of_vendor(gpus, Vendor::Amd).count();
+        if amd_count > 0 {
+            let indices: Vec<_> = (0..amd_count).map(|index| index.to_string()).collect();
+            vars.insert(HIP, Var::Set(indices.join(",").into()));
         }
     }
     if let Some(mask) = mask(gpus, Vendor::Intel, ";") {
@@ -67,15 +81,19 @@ fn host_vars(gpus: &[Gpu]) -> Vars {
     vars
 }
 
-fn of(gpus: &[Gpu], vendor: Vendor) -> impl Iterator<Item = &Gpu> {
+fn of_vendor(gpus: &[Gpu], vendor: Vendor) -> impl Iterator<Item = &Gpu> {
     gpus.iter().filter(move |gpu| gpu.vendor == vendor)
 }
 
+/// The value of a mask that names this vendor's devices, or `None` if `gpus` has none of them.
 fn mask(gpus: &[Gpu], vendor: Vendor, separator: &str) -> Option<Var> {
-    let entries: Vec<_> = of(gpus, vendor).map(Gpu::mask_entry).collect();
-    (!entries.is_empty()).then(|| Var::Set(entries.join(separator).into()))
+    let entries: Vec<_> = of_vendor(gpus, vendor).map(Gpu::mask_entry).collect();
+    if entries.is_empty() {
+        return None;
+    }
+    Some(Var::Set(entries.join(separator).into()))
 }
 
-fn owned(vars: Vars) -> Vec<(String, Var)> {
+fn into_list(vars: Vars) -> Vec<(String, Var)> {
     vars.into_iter().map(|(name, var)| (name.to_owned(), var)).collect()
 }

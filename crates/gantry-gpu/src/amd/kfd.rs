@@ -1,10 +1,11 @@
-//! The topology that the amdgpu driver publishes in sysfs.
+//! Reads the topology that the amdgpu driver publishes in sysfs. It opens no device.
 
 use std::collections::BTreeMap;
 
 use super::{KFD, pci_location, unnamed};
+use crate::arch::Arch;
+use crate::gpu::Gpu;
 use crate::sysroot::Sysroot;
-use crate::{Arch, Gpu};
 
 const NODES: &str = "sys/class/kfd/kfd/topology/nodes/";
 const FILES: &[&str] = &[
@@ -25,18 +26,23 @@ type Files = BTreeMap<String, String>;
 /// The GPU nodes in the kernel's order, which is ROCr's. Each has its render node last.
 pub(super) fn read(root: &Sysroot<'_>) -> Vec<Gpu> {
     let files = root.read(FILES);
-    let number =
-        |path: &String| path.strip_prefix(NODES)?.strip_suffix("/properties")?.parse().ok();
-    let mut numbers: Vec<u32> = files.keys().filter_map(number).collect();
+    let mut numbers: Vec<u32> = files.keys().filter_map(|path| node_number(path)).collect();
     numbers.sort_unstable();
-    numbers.into_iter().filter_map(|number| node(root, &files, number)).collect()
+    numbers.into_iter().filter_map(|number| parse_node(root, &files, number)).collect()
 }
 
-fn node(root: &Sysroot<'_>, files: &Files, number: u32) -> Option<Gpu> {
+/// The number of the node whose own `properties` file is at `path`.
+fn node_number(path: &str) -> Option<u32> {
+    path.strip_prefix(NODES)?.strip_suffix("/properties")?.parse().ok()
+}
+
+/// Describes one node, or returns `None` if it is not a GPU.
+fn parse_node(root: &Sysroot<'_>, files: &Files, number: u32) -> Option<Gpu> {
     let text = |path: &str| files.get(path).map(|text| text.trim()).filter(|text| !text.is_empty());
     let properties = text(&format!("{NODES}{number}/properties"))?;
     // KFD writes 0 for what it does not know.
     let known = |name: &str| property(properties, name).filter(|&value| value != 0);
+    // A CPU is a node too, but has no SIMD units.
     known("simd_count")?;
 
     let render_node = format!("renderD{}", known("drm_render_minor")?);
@@ -69,7 +75,10 @@ fn property(text: &str, name: &str) -> Option<u64> {
     text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.trim().parse().ok())
 }
 
-/// 90010 is major 9, minor 0, step 10: gfx90a.
+/// Decodes a `gfx_target_version`. For example, 90010 is major 9, minor 0 and step 10: gfx90a.
 fn arch(version: u64) -> Option<Arch> {
-    format!("gfx{}{}{:x}", version / 10_000, version / 100 % 100, version % 100).parse().ok()
+    let major = version / 10_000;
+    let minor = version / 100 % 100;
+    let step = version % 100;
+    format!("gfx{major}{minor}{step:x}").parse().ok()
 }

@@ -1,22 +1,23 @@
-//! AMD's devices, through the kernel's KFD topology and, for what that lacks, `rocminfo`.
+//! Detects AMD's devices from the kernel's KFD topology, and asks `rocminfo` for what that lacks.
 
 mod kfd;
+mod masks;
 mod rocminfo;
 
 use std::path::{Path, PathBuf};
 
 use gantry_exec::{Var, cmd};
 
-use crate::mask::Mask;
+use crate::gpu::Gpu;
 use crate::survey::{Survey, lines, outcome};
 use crate::sysroot::Access;
-use crate::visibility::{CUDA, HIP, ORDINAL, ROCR};
-use crate::{Gpu, Vendor};
+use crate::vendor::Vendor;
+use crate::visibility::ROCR;
 
 const KFD: &str = "dev/kfd";
 const ROCMINFO: &str = "rocminfo";
 
-/// Processors' built-in graphics.
+/// The architectures of processors' built-in graphics.
 const APUS: &[&str] = &[
     "gfx801", "gfx810", "gfx902", "gfx909", "gfx90c", "gfx1013", "gfx1033", "gfx1035", "gfx1036",
     "gfx1037", "gfx1103", "gfx1150", "gfx1151", "gfx1152", "gfx1153",
@@ -24,7 +25,8 @@ const APUS: &[&str] = &[
 
 pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
     let nodes = kfd::read(&survey.root);
-    let mut gpus = if nodes.is_empty() { without_topology(survey) } else { usable(survey, nodes) };
+    let mut gpus =
+        if nodes.is_empty() { from_rocminfo_alone(survey) } else { keep_usable(survey, nodes) };
     if gpus.is_empty() {
         return gpus;
     }
@@ -35,41 +37,48 @@ pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
         if uuids.iter().filter(|&uuid| Some(uuid) == gpu.uuid.as_ref()).count() > 1 {
             gpu.selector = Some(index.to_string());
         }
-        gpu.integrated = gpu.arch.as_ref().is_some_and(|arch| APUS.contains(&&*arch.to_string()));
+        if let Some(arch) = &gpu.arch {
+            gpu.integrated = APUS.contains(&arch.to_string().as_str());
+        }
         if gpu.name.is_empty() {
-            gpu.name = gpu.arch.as_ref().map_or("AMD GPU".to_owned(), |arch| format!("AMD {arch}"));
+            gpu.name = match &gpu.arch {
+                Some(arch) => format!("AMD {arch}"),
+                None => "AMD GPU".to_owned(),
+            };
         }
     }
-    apply_masks(survey, gpus)
+    masks::apply(survey, gpus)
 }
 
-/// The nodes that open. Like ROCr, this passes by those that a container or a job was not given.
-fn usable(survey: &mut Survey<'_>, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
+/// Keeps the devices that can be opened. Like ROCr, this skips those that a container or a job was
+/// not given.
+fn keep_usable(survey: &mut Survey<'_>, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
     let mut devices = vec![survey.root.path(KFD)];
     devices.extend(gpus.iter().filter_map(|gpu| gpu.device_nodes.last().cloned()));
     let access = survey.root.open(&devices);
     let Some((kfd, render_nodes)) = access.split_first() else { return Vec::new() };
     if *kfd != Access::Granted {
-        report(survey, &devices[0], kfd);
+        report_access(survey, &devices[0], kfd);
         return Vec::new();
     }
     let all_missing = render_nodes.iter().all(|access| *access == Access::Missing);
     for (device, access) in devices[1..].iter().zip(render_nodes) {
         if matches!(access, Access::Denied | Access::Broken(_)) {
-            report(survey, device, access);
+            report_access(survey, device, access);
         }
     }
     let mut opened = render_nodes.iter();
     gpus.retain(|_| opened.next() == Some(&Access::Granted));
     if gpus.is_empty() && survey.is_healthy() {
         let access = if all_missing { Access::Missing } else { Access::Withheld };
-        report(survey, &survey.root.path("dev/dri/renderD*"), &access);
+        report_access(survey, &survey.root.path("dev/dri/renderD*"), &access);
     }
-    complete(survey, &mut gpus);
+    fill_in_from_rocminfo(survey, &mut gpus);
     gpus
 }
 
-fn report(survey: &mut Survey<'_>, device: &Path, access: &Access) {
+/// Records why `device` could not be opened, as a problem or as a note.
+fn report_access(survey: &mut Survey<'_>, device: &Path, access: &Access) {
     let device = device.display();
     match access {
         Access::Granted => {}
@@ -94,31 +103,41 @@ fn report(survey: &mut Survey<'_>, device: &Path, access: &Access) {
 }
 
 /// Fills in what the topology lacks. The two are joined by address, since their orders may differ.
-fn complete(survey: &mut Survey<'_>, gpus: &mut [Gpu]) {
+fn fill_in_from_rocminfo(survey: &mut Survey<'_>, gpus: &mut [Gpu]) {
     let lacks = |gpu: &Gpu| gpu.name.is_empty() || gpu.arch.is_none() || gpu.memory_mib.is_none();
     if !gpus.iter().any(lacks) {
         return;
     }
-    let installed = || {
-        let rocm = survey.exec.var("ROCM_PATH").map(PathBuf::from);
-        let rocm = rocm.unwrap_or_else(|| survey.root.path("opt/rocm"));
-        survey.exec.which(rocm.join("bin").join(ROCMINFO))
-    };
-    let Some(program) = survey.exec.which(ROCMINFO).or_else(installed) else { return };
+    let Some(program) = find_rocminfo(survey) else { return };
     let agents = ask_rocminfo(survey, &program);
     for gpu in gpus {
-        if let Some(agent) = agents.iter().find(|agent| agent.is(gpu)) {
-            if gpu.name.is_empty() {
-                gpu.name.clone_from(&agent.gpu.name);
-            }
-            gpu.arch = gpu.arch.take().or_else(|| agent.gpu.arch.clone());
-            gpu.memory_mib = gpu.memory_mib.or(agent.gpu.memory_mib);
+        let Some(agent) = agents.iter().find(|agent| agent.describes(gpu)) else { continue };
+        if gpu.name.is_empty() {
+            gpu.name.clone_from(&agent.gpu.name);
+        }
+        if gpu.arch.is_none() {
+            gpu.arch.clone_from(&agent.gpu.arch);
+        }
+        if gpu.memory_mib.is_none() {
+            gpu.memory_mib = agent.gpu.memory_mib;
         }
     }
 }
 
-/// WSL has ROCm and no KFD.
-fn without_topology(survey: &mut Survey<'_>) -> Vec<Gpu> {
+/// Looks for `rocminfo` on PATH, and then where ROCm is installed.
+fn find_rocminfo(survey: &Survey<'_>) -> Option<PathBuf> {
+    if let Some(program) = survey.exec.which(ROCMINFO) {
+        return Some(program);
+    }
+    let rocm = match survey.exec.var("ROCM_PATH") {
+        Some(folder) => PathBuf::from(folder),
+        None => survey.root.path("opt/rocm"),
+    };
+    survey.exec.which(rocm.join("bin").join(ROCMINFO))
+}
+
+/// Lists the devices where there is ROCm but no KFD, as under WSL.
+fn from_rocminfo_alone(survey: &mut Survey<'_>) -> Vec<Gpu> {
     let Some(program) = survey.exec.which(ROCMINFO) else { return Vec::new() };
     ask_rocminfo(survey, &program).into_iter().map(|agent| agent.gpu).collect()
 }
@@ -128,7 +147,7 @@ fn ask_rocminfo(survey: &mut Survey<'_>, program: &Path) -> Vec<rocminfo::Agent>
     let Some(answer) = survey.ask(unmasked) else { return Vec::new() };
     let says = |text: &str| lines(&answer).any(|line| line.contains(text));
     if let Some(access) = lines(&answer).find_map(rocminfo::kfd_refusal) {
-        report(survey, Path::new("/dev/kfd"), &access);
+        report_access(survey, Path::new("/dev/kfd"), &access);
     } else if says("HSA_STATUS_ERROR") {
         let cure = "look for amdgpu errors in dmesg, and check that ROCm suits the driver";
         survey.problem(outcome(ROCMINFO, &answer), cure);
@@ -139,32 +158,6 @@ fn ask_rocminfo(survey: &mut Survey<'_>, program: &Path) -> Vec<rocminfo::Agent>
     rocminfo::parse(&answer.stdout)
 }
 
-/// ROCr filters first. HIP then chooses among what is left, numbered afresh.
-fn apply_masks(survey: &mut Survey<'_>, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
-    let rocr = Mask::read(survey, ROCR);
-    if let Some(mask) = &rocr {
-        gpus = mask.select_from(survey, &gpus);
-    }
-    let mut hip = Mask::read(survey, HIP);
-    if let Some(mask) = hip.take_if(|mask| mask.is_empty()) {
-        mask.explain(survey, format!("is empty and counts as unset; an empty {ROCR} hides all"));
-    }
-    // AMD documents GPU_DEVICE_ORDINAL for HIP too, but only its OpenCL runtime reads it.
-    let ordinal = || Mask::read(survey, ORDINAL).filter(|mask| rocr.is_none() && !mask.is_empty());
-    let upper = hip.or_else(|| Mask::read(survey, CUDA)).or_else(ordinal);
-    let Some(mask) = upper.filter(|_| !gpus.is_empty()) else { return gpus };
-    let chosen = mask.select_from(survey, &gpus);
-    if chosen.len() < gpus.len() {
-        if mask.name == CUDA {
-            mask.explain(survey, "applies to AMD's GPUs too, because HIP obeys it");
-        }
-        if rocr.is_some() {
-            mask.explain(survey, format!("counts within what {ROCR} leaves; set only one of them"));
-        }
-    }
-    chosen
-}
-
 /// A device whose name is filled in later.
 fn unnamed() -> Gpu {
     Gpu::new(Vendor::Amd, 0, "")
@@ -172,5 +165,8 @@ fn unnamed() -> Gpu {
 
 /// Spells the bus, device and function that KFD packs into 16 bits.
 fn pci_location(location: u64) -> String {
-    format!("{:02x}:{:02x}.{}", location >> 8 & 0xff, location >> 3 & 0x1f, location & 7)
+    let bus = (location >> 8) & 0xff;
+    let device = (location >> 3) & 0x1f;
+    let function = location & 7;
+    format!("{bus:02x}:{device:02x}.{function}")
 }

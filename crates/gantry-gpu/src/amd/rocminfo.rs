@@ -1,30 +1,34 @@
-//! What `rocminfo` prints.
+//! Parses what `rocminfo` prints. The parent module runs it.
 
 use super::{pci_location, unnamed};
-use crate::Gpu;
+use crate::gpu::Gpu;
 use crate::sysroot::Access;
 
 /// A GPU as the runtime describes it.
 pub(super) struct Agent {
     pub(super) gpu: Gpu,
-    /// Its PCI address less the domain, which rocminfo does not give.
+    /// Its PCI address without the domain, which rocminfo does not give.
     location: Option<String>,
 }
 
 impl Agent {
-    pub(super) fn is(&self, gpu: &Gpu) -> bool {
-        let uuids_differ =
-            self.gpu.uuid.is_some() && gpu.uuid.is_some() && self.gpu.uuid != gpu.uuid;
-        let addresses = gpu.pci.as_ref().zip(self.location.as_ref());
-        addresses.is_some_and(|(pci, location)| pci.ends_with(location)) && !uuids_differ
+    /// Whether this is the same device as `gpu`: the addresses agree, and the UUIDs do not differ.
+    pub(super) fn describes(&self, gpu: &Gpu) -> bool {
+        if self.gpu.uuid.is_some() && gpu.uuid.is_some() && self.gpu.uuid != gpu.uuid {
+            return false;
+        }
+        match (&gpu.pci, &self.location) {
+            (Some(pci), Some(location)) => pci.ends_with(location),
+            _ => false,
+        }
     }
 }
 
 pub(super) fn parse(text: &str) -> Vec<Agent> {
-    text.split("\nAgent ").skip(1).filter_map(agent).collect()
+    text.split("\nAgent ").skip(1).filter_map(parse_agent).collect()
 }
 
-fn agent(section: &str) -> Option<Agent> {
+fn parse_agent(section: &str) -> Option<Agent> {
     // An agent's own fields come before those of its pools, and its first pool is its memory.
     let field = |name: &str| {
         let value =
@@ -32,7 +36,9 @@ fn agent(section: &str) -> Option<Agent> {
         value.map(str::trim).filter(|value| !value.is_empty())
     };
     let number = |name: &str| field(name)?.split('(').next()?.parse::<u64>().ok();
-    field("Device Type").filter(|&kind| kind == "GPU")?;
+    if field("Device Type") != Some("GPU") {
+        return None;
+    }
     let gpu = Gpu {
         name: field("Marketing Name").unwrap_or_default().to_owned(),
         arch: field("Name").and_then(|name| name.parse().ok()),
@@ -43,8 +49,10 @@ fn agent(section: &str) -> Option<Agent> {
     Some(Agent { gpu, location: number("BDFID").map(pci_location) })
 }
 
+/// Why `/dev/kfd` could not be opened, if `line` says so.
 pub(super) fn kfd_refusal(line: &str) -> Option<Access> {
-    // The line may be coloured.
-    let cause = line.split_once("Unable to open /dev/kfd read-write: ")?.1.split('\x1b').next()?;
-    Some(Access::refused(cause))
+    let (_, rest) = line.split_once("Unable to open /dev/kfd read-write: ")?;
+    // A colour code may follow the cause.
+    let cause = rest.split('\x1b').next()?;
+    Some(Access::from_error(cause))
 }

@@ -1,4 +1,4 @@
-//! Intel's devices, through `sycl-ls`.
+//! Detects Intel's devices by running `sycl-ls`, and finds their render nodes in sysfs.
 
 mod details;
 mod masks;
@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use gantry_exec::{Var, cmd};
 
-use crate::Gpu;
+use crate::gpu::Gpu;
 use crate::survey::{Survey, outcome};
 use crate::sysroot::Access;
 use crate::visibility::{LEVEL_ZERO, ONEAPI};
@@ -38,11 +38,14 @@ pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
     let unmasked = cmd!(SYCL_LS).var(ONEAPI, Var::Unset).var(LEVEL_ZERO, Var::Unset);
     let Some(answer) = survey.ask(unmasked.clone()) else { return Vec::new() };
     let nodes = render_nodes(survey);
-    if !answer.exit.success() && nodes.is_empty() {
-        survey.note(outcome(SYCL_LS, &answer));
-    } else if !answer.exit.success() {
-        let cure = "source oneAPI's setvars.sh, and check that the compute runtime is installed";
-        survey.problem(outcome(SYCL_LS, &answer), cure);
+    if !answer.exit.success() {
+        if nodes.is_empty() {
+            survey.note(outcome(SYCL_LS, &answer));
+        } else {
+            let cure =
+                "source oneAPI's setvars.sh, and check that the compute runtime is installed";
+            survey.problem(outcome(SYCL_LS, &answer), cure);
+        }
     }
     let mut devices = sycl_ls::parse(&answer.stdout);
     if devices.is_empty() {
@@ -52,14 +55,16 @@ pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
         // sycl-ls does not say which node is whose, so a container gets them all and a mask.
         device.gpu.device_nodes.clone_from(&nodes);
     }
-    // A call of its own, whose failure is no fault: some releases crash halfway through it.
+    // Some releases crash halfway through `--verbose`, so it is a separate call that may fail.
     if let Some(verbose) = survey.ask(unmasked.arg("--verbose")) {
         let uevents = survey.root.read(&["sys/class/drm/renderD*/device/uevent"]);
-        details::complete(&mut devices, &verbose.stdout, &Vec::from_iter(uevents.into_values()));
+        let uevents: Vec<_> = uevents.into_values().collect();
+        details::complete(&mut devices, &verbose.stdout, &uevents);
     }
     masks::apply(survey, devices)
 }
 
+/// The render nodes of Intel's GPUs that this user can open.
 fn render_nodes(survey: &mut Survey<'_>) -> Vec<PathBuf> {
     let vendors = survey.root.read(&["sys/class/drm/renderD*/device/vendor"]);
     let intel = vendors.iter().filter(|(_, vendor)| vendor.trim() == PCI_VENDOR);
@@ -69,7 +74,7 @@ fn render_nodes(survey: &mut Survey<'_>) -> Vec<PathBuf> {
     for (access, node) in survey.root.open(&nodes).into_iter().zip(nodes) {
         match access {
             Access::Granted => usable.push(node),
-            // Many a server has graphics that nobody means to compute on.
+            // This is no fault: many servers have graphics that nobody computes on.
             Access::Denied => survey.note(format!(
                 "cannot open {}: to use it, join the group that owns it",
                 node.display()

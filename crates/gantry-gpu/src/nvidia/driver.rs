@@ -1,4 +1,4 @@
-//! What the driver can run, and what its complaints mean.
+//! Works out which CUDA a driver runs, and turns `nvidia-smi`'s errors into problems and cures.
 
 use gantry_exec::{Captured, cmd};
 
@@ -14,11 +14,13 @@ const BRANCHES: &[(u32, (u32, u32))] = &[
     (460, (11, 2)), (455, (11, 1)), (450, (11, 0)), (440, (10, 2)), (418, (10, 1)), (410, (10, 0)),
 ];
 
-/// The table saves a second, slow call. A driver newer than the table is asked.
+/// The newest CUDA that this driver version runs. Asking `nvidia-smi` again is slow, so only a
+/// driver that is newer than the table is asked.
 pub(super) fn newest_cuda(survey: &mut Survey<'_>, version: &str) -> Option<(u32, u32)> {
     let branch: u32 = version.split('.').next()?.parse().ok()?;
     let known = BRANCHES.iter().find(|(first, _)| *first <= branch).map(|&(_, cuda)| cuda);
-    if branch <= BRANCHES[0].0 {
+    let (newest_known_branch, _) = BRANCHES[0];
+    if branch <= newest_known_branch {
         return known;
     }
     survey.ask(cmd!(SMI)).and_then(|banner| parse_banner(&banner.stdout)).or(known)
@@ -26,9 +28,9 @@ pub(super) fn newest_cuda(survey: &mut Survey<'_>, version: &str) -> Option<(u32
 
 fn parse_banner(banner: &str) -> Option<(u32, u32)> {
     // The label changed with driver 610.
-    let after = |label| Some(banner.split_once(label)?.1);
-    let version =
-        after("CUDA UMD Version:").or_else(|| after("CUDA Version:"))?.split_whitespace().next()?;
+    let (_, rest) =
+        banner.split_once("CUDA UMD Version:").or_else(|| banner.split_once("CUDA Version:"))?;
+    let version = rest.split_whitespace().next()?;
     let (major, minor) = version.split_once('.')?;
     // Each major version up to this one becomes a label, so a garbled one must not count.
     Some((major.parse::<u8>().ok()?.into(), minor.parse().ok()?))
@@ -40,7 +42,7 @@ pub(super) fn is_lost_device(text: &str) -> bool {
         .any(|sign| text.contains(sign))
 }
 
-/// Records each complaint that it knows, and says whether there was one.
+/// Records each error that it recognises in `answer`, and returns whether there was one.
 pub(super) fn diagnose(survey: &mut Survey<'_>, answer: &Captured) -> bool {
     let mut known = false;
     for line in lines(answer) {
@@ -61,7 +63,7 @@ pub(super) fn diagnose(survey: &mut Survey<'_>, answer: &Captured) -> bool {
                 "join the group that owns those files, or check the SELinux policy",
             );
         } else if line.contains("couldn't communicate with the NVIDIA driver") {
-            no_driver(survey);
+            report_no_driver(survey);
         } else if line.starts_with("No devices were found") {
             survey.note("nvidia-smi finds no device; under Slurm, ask for one with --gpus");
         } else {
@@ -72,8 +74,9 @@ pub(super) fn diagnose(survey: &mut Survey<'_>, answer: &Captured) -> bool {
     known
 }
 
-/// Login nodes often have the tools and no card, which is no fault.
-fn no_driver(survey: &mut Survey<'_>) {
+/// Reports an unreachable driver. It is a fault only if a card is installed, because login nodes
+/// often have the tools and no card.
+fn report_no_driver(survey: &mut Survey<'_>) {
     let pci = survey.root.read(&["sys/bus/pci/devices/*/uevent"]);
     let is_card =
         |uevent: &String| uevent.contains("PCI_ID=10DE:") && uevent.contains("PCI_CLASS=3");

@@ -1,25 +1,26 @@
-//! The container toolkit's mask, and then CUDA's on what that leaves.
+//! Applies the container toolkit's mask, and then CUDA's to what that leaves.
 
 use super::{Card, SMI};
-use crate::Gpu;
+use crate::gpu::Gpu;
 use crate::mask::{Mask, abbreviates};
 use crate::survey::Survey;
 use crate::visibility::{CUDA, CUDA_ORDER, TOOLKIT};
 
-pub(super) fn apply(survey: &mut Survey<'_>, cards: Vec<Card>) -> Vec<Gpu> {
-    let toolkit = Mask::read(survey, TOOLKIT)
-        .filter(|mask| mask.value.trim() != "all" && !toolkit_has_run(survey));
-    // The toolkit numbers what it leaves from 0. Otherwise a lost card keeps its number.
-    let numbered: Vec<(u32, Card)> = match toolkit {
-        Some(mask) => (0..).zip(toolkit_select(survey, &mask, &cards)).collect(),
-        None => cards.into_iter().map(|card| (card.gpu.index, card)).collect(),
-    };
-    let devices = || numbered.iter().flat_map(|(_, card)| card.devices());
-    let Some(mask) = Mask::read(survey, CUDA).filter(|_| !numbered.is_empty()) else {
-        return devices().cloned().collect();
-    };
+/// A card, and the index by which CUDA's mask refers to it.
+struct Numbered {
+    number: u32,
+    card: Card,
+}
 
-    let is_mixed = numbered.windows(2).any(|pair| pair[0].1.gpu.name != pair[1].1.gpu.name);
+pub(super) fn apply(survey: &mut Survey<'_>, cards: Vec<Card>) -> Vec<Gpu> {
+    let cards = apply_toolkit_mask(survey, cards);
+    let devices = || cards.iter().flat_map(|numbered| numbered.card.devices());
+    let Some(mask) = Mask::read(survey, CUDA) else { return devices().cloned().collect() };
+    if cards.is_empty() {
+        return Vec::new();
+    }
+
+    let is_mixed = cards.windows(2).any(|pair| pair[0].card.gpu.name != pair[1].card.gpu.name);
     if is_mixed
         && mask.entries().any(|entry| entry.parse::<u32>().is_ok())
         && survey.exec.var(CUDA_ORDER).as_deref() != Some("PCI_BUS_ID")
@@ -27,28 +28,52 @@ pub(super) fn apply(survey: &mut Survey<'_>, cards: Vec<Card>) -> Vec<Gpu> {
         let doubt = "is read in nvidia-smi's order, but CUDA puts the fastest card first";
         mask.explain(survey, format!("{doubt}; use UUIDs, or set {CUDA_ORDER}=PCI_BUS_ID"));
     }
-    mask.select(survey, numbered.len(), |entry| {
+    mask.select(survey, cards.len(), |entry| {
         if entry.starts_with("MIG-") {
             return devices().filter(|gpu| abbreviates(entry, gpu.uuid.as_deref())).collect();
         }
-        let named = numbered.iter().filter(|(number, card)| names(entry, *number, card));
+        let named =
+            cards.iter().filter(|Numbered { number, card }| names_card(entry, *number, card));
         // Given a whole card in MIG mode, CUDA takes its first instance.
-        named.filter_map(|(_, card)| card.devices().first()).collect()
+        named.filter_map(|numbered| numbered.card.devices().first()).collect()
     })
 }
 
-fn names(entry: &str, number: u32, card: &Card) -> bool {
+fn apply_toolkit_mask(survey: &mut Survey<'_>, cards: Vec<Card>) -> Vec<Numbered> {
+    if let Some(mask) = Mask::read(survey, TOOLKIT)
+        && mask.value.trim() != "all"
+        && !toolkit_has_run(survey)
+    {
+        // The toolkit numbers what it leaves from 0.
+        let selected = toolkit_select(survey, &mask, &cards);
+        return selected
+            .into_iter()
+            .zip(0..)
+            .map(|(card, number)| Numbered { number, card })
+            .collect();
+    }
+    // Each card keeps its own index, so a lost card leaves a gap.
+    cards.into_iter().map(|card| Numbered { number: card.gpu.index, card }).collect()
+}
+
+fn names_card(entry: &str, number: u32, card: &Card) -> bool {
     entry.parse() == Ok(number) || abbreviates(entry, card.gpu.uuid.as_deref())
 }
 
-/// Inside a container the variable has done its work: its indices are the host's, and it may even
-/// read `void`. The sign of being inside one is that nvidia-smi was mounted into it.
+/// Whether this is the inside of a container, where the toolkit's mask must not be applied again:
+/// its indices are the host's, and it may even read `void`.
 fn toolkit_has_run(survey: &Survey<'_>) -> bool {
-    let is_smi = |mount: &str| mount.split(' ').nth(4).is_some_and(|at| at.ends_with(SMI));
-    !survey.root.is_host()
-        || survey.root.read(&["proc/self/mountinfo"]).values().any(|all| all.lines().any(is_smi))
+    if !survey.root.is_host() {
+        return true;
+    }
+    // This process may itself be in a container. If so, the toolkit mounted nvidia-smi into it.
+    let files = survey.root.read(&["proc/self/mountinfo"]);
+    let mounts = files.values().flat_map(|text| text.lines());
+    let mut mount_points = mounts.filter_map(|mount| mount.split(' ').nth(4));
+    mount_points.any(|mount_point| mount_point.ends_with(SMI))
 }
 
+/// The cards, and their MIG instances, that the toolkit would pass into a container.
 fn toolkit_select(survey: &mut Survey<'_>, mask: &Mask, cards: &[Card]) -> Vec<Card> {
     if matches!(mask.value.trim(), "" | "none" | "void") {
         mask.explain(survey, "hides every GPU; unset it to see them all");
@@ -72,13 +97,16 @@ fn toolkit_select(survey: &mut Survey<'_>, mask: &Mask, cards: &[Card]) -> Vec<C
     cards
 }
 
-/// `0:1` is the second MIG instance of the first card.
+/// The devices of `card` that `entry` names. `0:1` is the second MIG instance of the first card.
 fn toolkit_find<'a>(entry: &str, card: &'a Card) -> Vec<&'a Gpu> {
-    let whole = entry == "all" || names(entry, card.gpu.index, card);
-    let is_named = |&(position, gpu): &(usize, &Gpu)| {
-        whole
-            || abbreviates(entry, gpu.uuid.as_deref())
-            || card.instances.is_some() && entry == format!("{}:{position}", card.gpu.index)
-    };
-    card.devices().iter().enumerate().filter(is_named).map(|(_, gpu)| gpu).collect()
+    let names_whole_card = entry == "all" || names_card(entry, card.gpu.index, card);
+    let mut found = Vec::new();
+    for (position, gpu) in card.devices().iter().enumerate() {
+        let names_instance =
+            card.instances.is_some() && entry == format!("{}:{position}", card.gpu.index);
+        if names_whole_card || names_instance || abbreviates(entry, gpu.uuid.as_deref()) {
+            found.push(gpu);
+        }
+    }
+    found
 }

@@ -1,4 +1,7 @@
-//! NVIDIA's devices, through `nvidia-smi`.
+//! Detects NVIDIA's devices by running `nvidia-smi`.
+//!
+//! One query is enough on a healthy machine with no MIG. `nvidia-smi -L` is run as well when a card
+//! may be split into instances, or when one is lost.
 
 mod driver;
 mod masks;
@@ -6,7 +9,7 @@ mod smi;
 
 use gantry_exec::{Captured, cmd};
 
-use crate::Gpu;
+use crate::gpu::Gpu;
 use crate::survey::{Survey, lines, outcome};
 
 const SMI: &str = "nvidia-smi";
@@ -23,6 +26,7 @@ struct Card {
 }
 
 impl Card {
+    /// What a program can run on: the MIG instances, or else the card itself.
     fn devices(&self) -> &[Gpu] {
         self.instances.as_deref().unwrap_or(std::slice::from_ref(&self.gpu))
     }
@@ -39,30 +43,31 @@ pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
         }
         return Vec::new();
     }
-    let cards = cards(survey).unwrap_or_default();
+    let cards = list_cards(survey).unwrap_or_default();
     let Some(first) = cards.first() else { return Vec::new() };
-    survey.found.cuda_driver =
-        first.gpu.driver.as_deref().and_then(|version| driver::newest_cuda(survey, version));
+    if let Some(version) = &first.gpu.driver {
+        survey.found.cuda_driver = driver::newest_cuda(survey, version);
+    }
     masks::apply(survey, cards)
 }
 
-fn cards(survey: &mut Survey<'_>) -> Option<Vec<Card>> {
+fn list_cards(survey: &mut Survey<'_>) -> Option<Vec<Card>> {
     let answer = query(survey, None)?;
     let mut cards = smi::parse_table(&answer.stdout);
     let explained = driver::diagnose(survey, &answer);
-    let lost = lines(&answer).any(driver::is_lost_device);
+    let has_lost_device = lines(&answer).any(driver::is_lost_device);
     if !explained && (cards.is_empty() || !answer.exit.success()) {
         survey.problem(outcome(SMI, &answer), "run nvidia-smi by hand, and look in dmesg");
     }
     let may_be_split = |card: &Card| card.instances.is_some() || card.gpu.arch.is_none();
-    if !lost && !cards.iter().any(may_be_split) {
+    if !has_lost_device && !cards.iter().any(may_be_split) {
         return Some(cards);
     }
 
     let list = survey.ask(cmd!(SMI, "-L"))?;
     driver::diagnose(survey, &list);
     let listed = smi::parse_list(&list.stdout);
-    if lost {
+    if has_lost_device {
         // One lost device can end a query early, but the others answer when they are named.
         for card in &listed {
             if !cards.iter().any(|known| known.gpu.uuid == card.gpu.uuid) {
@@ -77,6 +82,7 @@ fn cards(survey: &mut Survey<'_>) -> Option<Vec<Card>> {
     Some(cards)
 }
 
+/// Queries every card, or only the one with this UUID.
 fn query(survey: &mut Survey<'_>, uuid: Option<&str>) -> Option<Captured> {
     let mut ask = |fields: &str| {
         let query = cmd!(SMI, format!("--query-gpu={fields}"), "--format=csv");
@@ -89,7 +95,7 @@ fn query(survey: &mut Survey<'_>, uuid: Option<&str>) -> Option<Captured> {
     Some(answer)
 }
 
-/// A listed card with whatever more can be learnt, unless it is the one that is sick.
+/// Queries one listed card for its details. Returns `None` if it is the lost one.
 fn query_alone(survey: &mut Survey<'_>, card: &Card) -> Option<Card> {
     let answer = query(survey, card.gpu.uuid.as_deref())?;
     let uuid = card.gpu.uuid.as_deref()?;
@@ -101,24 +107,28 @@ fn query_alone(survey: &mut Survey<'_>, card: &Card) -> Option<Card> {
     Some(row.unwrap_or_else(|| card.clone()))
 }
 
+/// Gives `card` the MIG instances that `nvidia-smi -L` listed for it.
 fn add_instances(survey: &mut Survey<'_>, card: &mut Card, listed: &[Card]) {
     let Gpu { index, name, uuid, .. } = &card.gpu;
-    match listed.iter().find(|entry| entry.gpu.uuid == *uuid).map(|entry| &entry.instances) {
-        Some(Some(instances)) => {
-            let complete = |instance: &Gpu| Gpu {
-                name: instance.name.clone(),
-                uuid: instance.uuid.clone(),
-                memory_mib: instance.memory_mib,
-                ..card.gpu.clone()
-            };
-            card.instances = Some(instances.iter().map(complete).collect());
-        }
-        _ if card.instances.is_none() => {}
-        Some(None) => survey.problem(
-            format!("GPU {index} ({name}) is in MIG mode, with no instance to run on"),
-            "create some with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off",
-        ),
-        None => {
+    let listing = listed.iter().find(|entry| entry.gpu.uuid == *uuid);
+    if let Some(Card { instances: Some(instances), .. }) = listing {
+        let complete = |instance: &Gpu| Gpu {
+            name: instance.name.clone(),
+            uuid: instance.uuid.clone(),
+            memory_mib: instance.memory_mib,
+            ..card.gpu.clone()
+        };
+        card.instances = Some(instances.iter().map(complete).collect());
+        return;
+    }
+    let is_in_mig_mode = card.instances.is_some();
+    if is_in_mig_mode {
+        if listing.is_some() {
+            survey.problem(
+                format!("GPU {index} ({name}) is in MIG mode, with no instance to run on"),
+                "create some with `nvidia-smi mig -cgi PROFILE -C`, or turn MIG off",
+            );
+        } else {
             survey.note(format!("GPU {index} is in MIG mode, but `nvidia-smi -L` left it out"));
             card.instances = None;
         }

@@ -1,33 +1,43 @@
-//! What `nvidia-smi` prints.
+//! Parses what `nvidia-smi` prints. The parent module runs it.
 
 use super::Card;
-use crate::{Gpu, Vendor};
+use super::driver::is_lost_device;
+use crate::gpu::Gpu;
+use crate::vendor::Vendor;
 
-/// Reads `--query-gpu=... --format=csv` by its header, passing by warnings and errors.
+/// Reads `--query-gpu=... --format=csv` by its header, skipping warnings and errors.
 pub(super) fn parse_table(text: &str) -> Vec<Card> {
     // nvidia-smi never quotes a field, and a heading's unit follows a space: `memory.total [MiB]`.
     let mut rows = text.lines().map(|line| line.split(',').map(str::trim).collect::<Vec<_>>());
     let Some(header) = rows.find(|row| row.contains(&"name")) else { return Vec::new() };
-    let card = |(row, position): (Vec<&str>, u32)| {
-        let field = |name: &str| {
-            let column = header.iter().position(|title| title.split(' ').next() == Some(name))?;
-            // An unknown value reads `[N/A]`, `[Unknown Error]` and so on.
-            Some(row[column]).filter(|value| !value.is_empty() && !value.starts_with('['))
-        };
-        let index = field("index").and_then(|index| index.parse().ok()).unwrap_or(position);
-        let gpu = Gpu {
-            arch: field("compute_cap").and_then(|capability| capability.parse().ok()),
-            memory_mib: field("memory.total").and_then(|size| size.split(' ').next()?.parse().ok()),
-            uuid: field("uuid").map(str::to_owned),
-            pci: field("pci.bus_id").and_then(pci_address),
-            driver: field("driver_version").map(str::to_owned),
-            ..Gpu::new(Vendor::Nvidia, index, field("name").unwrap_or("NVIDIA GPU"))
-        };
-        Card { gpu, instances: (field("mig.mode.current") == Some("Enabled")).then(Vec::new) }
+    let whole_rows = rows.filter(|row| row.len() == header.len());
+    let mut cards = Vec::new();
+    for (row, position) in whole_rows.zip(0..) {
+        if !row.iter().any(|value| is_lost_device(value)) {
+            cards.push(parse_row(&header, &row, position));
+        }
+    }
+    cards
+}
+
+/// Reads one card. `position` stands in for its index if the row gives none.
+fn parse_row(header: &[&str], row: &[&str], position: u32) -> Card {
+    let field = |name: &str| {
+        let column = header.iter().position(|title| title.split(' ').next() == Some(name))?;
+        // An unknown value reads `[N/A]`, `[Unknown Error]` and so on.
+        Some(row[column]).filter(|value| !value.is_empty() && !value.starts_with('['))
     };
-    let is_whole = |row: &Vec<&str>| row.len() == header.len();
-    let is_alive = |row: &Vec<&str>| !row.iter().any(|value| super::driver::is_lost_device(value));
-    rows.filter(is_whole).zip(0..).filter(|(row, _)| is_alive(row)).map(card).collect()
+    let index = field("index").and_then(|index| index.parse().ok()).unwrap_or(position);
+    let gpu = Gpu {
+        arch: field("compute_cap").and_then(|capability| capability.parse().ok()),
+        memory_mib: field("memory.total").and_then(|size| size.split(' ').next()?.parse().ok()),
+        uuid: field("uuid").map(str::to_owned),
+        pci: field("pci.bus_id").and_then(pci_address),
+        driver: field("driver_version").map(str::to_owned),
+        ..Gpu::new(Vendor::Nvidia, index, field("name").unwrap_or("NVIDIA GPU"))
+    };
+    let is_in_mig_mode = field("mig.mode.current") == Some("Enabled");
+    Card { gpu, instances: is_in_mig_mode.then(Vec::new) }
 }
 
 /// Spells `00000000:0C:00.0` as the kernel does.
@@ -40,14 +50,16 @@ fn pci_address(bus_id: &str) -> Option<String> {
 pub(super) fn parse_list(text: &str) -> Vec<Card> {
     let mut cards: Vec<Card> = Vec::new();
     for line in text.lines() {
-        let Some((what, uuid)) = line.trim().split_once(" (UUID: ") else { continue };
+        let Some((label, uuid)) = line.trim().split_once(" (UUID: ") else { continue };
         let uuid = Some(uuid.trim_end_matches(')').to_owned());
-        if let Some((index, name)) = what.strip_prefix("GPU ").and_then(|s| s.split_once(": "))
+        if let Some((index, name)) =
+            label.strip_prefix("GPU ").and_then(|rest| rest.split_once(": "))
             && let Ok(index) = index.parse()
         {
             let gpu = Gpu { uuid, ..Gpu::new(Vendor::Nvidia, index, name) };
             cards.push(Card { gpu, instances: None });
-        } else if let Some(profile) = what.strip_prefix("MIG ").and_then(|s| s.split(' ').next())
+        } else if let Some(profile) =
+            label.strip_prefix("MIG ").and_then(|rest| rest.split(' ').next())
             && let Some(card) = cards.last_mut()
         {
             let name = format!("{} MIG {profile}", card.gpu.name);
@@ -60,6 +72,7 @@ pub(super) fn parse_list(text: &str) -> Vec<Card> {
 
 /// The memory in a profile's name, such as `1c.3g.71gb` or `1g.10gb+me`.
 fn profile_mib(profile: &str) -> Option<u64> {
-    let gigabytes: u32 = profile.split_once("gb")?.0.rsplit('.').next()?.parse().ok()?;
+    let (before_unit, _) = profile.split_once("gb")?;
+    let gigabytes: u32 = before_unit.rsplit('.').next()?.parse().ok()?;
     Some(u64::from(gigabytes) * 1024)
 }
