@@ -1,62 +1,71 @@
-//! What programs printed for `--version`, kept for as long as their files stay the same.
+//! Remembers what programs printed for `--version`, for as long as their files stay the same.
 //!
-//! That is sound only for a program that answers from its own bytes. A script, a shim or a driver
-//! such as hipcc answers for something else, so it is asked every time.
+//! That is sound only for a program whose version is compiled into it. A script, a shim or a driver
+//! such as hipcc reports the version of something else, so it is run every time.
 
-use std::fs;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use crate::{Kind, Tool};
+use crate::kind::Kind;
+use crate::tool::Tool;
 
-/// The place of one program's answer.
-pub(crate) struct Answer {
+/// The file that remembers one program's answer. It holds the stamp, the output and a final NUL.
+pub(crate) struct AnswerFile {
     file: PathBuf,
-    /// Taken before the program is asked, so that one replaced meanwhile is asked again.
+    /// Identifies the program's file. It is taken before the program runs, so that one replaced
+    /// meanwhile is asked again.
     stamp: String,
 }
 
-impl Answer {
+impl AnswerFile {
     pub(crate) fn of(program: &Path, folder: &Path) -> Option<Self> {
-        let it = program.metadata().ok()?;
+        let metadata = program.metadata().ok()?;
         // Package managers fix modification times, but cannot set the time of a change.
-        let times = (it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec());
-        let stamp = format!("{:?}\n", (program, it.ino(), it.len(), times));
+        let times =
+            (metadata.mtime(), metadata.mtime_nsec(), metadata.ctime(), metadata.ctime_nsec());
+        let stamp = format!("{:?}\n", (program, metadata.ino(), metadata.len(), times));
         let name = BuildHasherDefault::<DefaultHasher>::new().hash_one(program);
         Some(Self { file: folder.join(format!("{name:016x}")), stamp })
     }
 
-    pub(crate) fn recall(&self) -> Option<String> {
+    /// The remembered output, unless there is none or the program has changed.
+    pub(crate) fn load(&self) -> Option<String> {
         let text = fs::read_to_string(&self.file).ok()?;
         Some(text.strip_prefix(&self.stamp)?.strip_suffix('\0')?.to_owned())
     }
 
-    /// A cache that cannot be written only costs time.
-    pub(crate) fn keep(&self, tool: &Tool, output: &str) {
-        if !answers_for_itself(tool) {
+    /// Remembers `output`, if that is sound for this tool. A failure only costs time.
+    pub(crate) fn save(&self, tool: &Tool, output: &str) {
+        if !has_version_compiled_in(tool) {
             return;
         }
         let draft = self.file.with_extension(format!("{:08x}", fastrand::u32(..)));
-        let written = (self.file.parent().map_or(Ok(()), fs::create_dir_all))
-            .and_then(|()| fs::write(&draft, format!("{}{output}\0", self.stamp)))
-            .and_then(|()| fs::rename(&draft, &self.file));
-        if written.is_err() {
+        if self.write_through(&draft, output).is_err() {
             let _ = fs::remove_file(draft);
         }
+    }
+
+    /// Writes `draft` and renames it, so that no reader sees half a file.
+    fn write_through(&self, draft: &Path, output: &str) -> io::Result<()> {
+        if let Some(folder) = self.file.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        fs::write(draft, format!("{}{output}\0", self.stamp))?;
+        fs::rename(draft, &self.file)
     }
 }
 
 /// Whether the tool is a binary with the version that it printed compiled in.
-fn answers_for_itself(tool: &Tool) -> bool {
-    let is_plain =
-        matches!(tool.kind, Kind::Gcc | Kind::CMake | Kind::Ninja | Kind::Make | Kind::Ccache);
+fn has_version_compiled_in(tool: &Tool) -> bool {
+    if !matches!(tool.kind, Kind::Gcc | Kind::CMake | Kind::Ninja | Kind::Make | Kind::Ccache) {
+        return false;
+    }
     let mut numbers = tool.banner.split(|c: char| !c.is_ascii_digit() && c != '.');
-    let version = numbers.find(|number| number.trim_matches('.').contains('.'));
-    let holds = |version: &str| {
-        let binary = fs::read(&tool.path).unwrap_or_default();
-        binary.starts_with(b"\x7fELF")
-            && memchr::memmem::find(&binary, version.as_bytes()).is_some()
+    let Some(version) = numbers.find(|number| number.trim_matches('.').contains('.')) else {
+        return false;
     };
-    is_plain && version.is_some_and(holds)
+    let binary = fs::read(&tool.path).unwrap_or_default();
+    binary.starts_with(b"\x7fELF") && memchr::memmem::find(&binary, version.as_bytes()).is_some()
 }

@@ -1,4 +1,6 @@
-//! What a piece of bash does to the environment.
+//! Runs a piece of bash, and reports how it changed the environment.
+//!
+//! The changes are returned for the caller to apply. This process's own variables never change.
 
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
@@ -6,12 +8,12 @@ use std::path::Path;
 
 use gantry_exec::{Cmd, Exec, Var, cmd};
 
-use crate::Error;
+use crate::error::Error;
 
 /// Variables that were set or removed, in order of name.
 pub(crate) type Changes = Vec<(String, Var)>;
 
-/// Runs at the top level, since `declare -x` in a function would be local to it.
+/// Sources each argument. In a function, a script's `declare -x` would be local.
 const SOURCE: &str = r#"
 _gantry_scripts=("$@") _gantry_folder=$PWD
 for _gantry_script in "${_gantry_scripts[@]}"; do
@@ -31,8 +33,13 @@ trap - EXIT
 
 /// Sources `scripts` in one bash, in order and with no arguments, and returns what they changed.
 ///
-/// Relative paths start from the folder of `exec`. A script that returns a failure or calls `exit`
-/// is an error. A dry run records the step and returns no changes.
+/// Relative paths start from the folder of `exec`. A dry run records the step and returns no
+/// changes.
+///
+/// # Errors
+///
+/// Returns [`Error::Environment`] if a script is missing, has Windows line ends, returns a failure
+/// or calls `exit`. Returns [`Error::Exec`] if bash cannot run or is interrupted.
 pub fn source_scripts(
     exec: &Exec,
     scripts: &[impl AsRef<Path>],
@@ -75,16 +82,25 @@ pub(crate) fn bash(body: &str) -> Cmd {
 /// How the environment that [`bash`] printed differs from that of a bash that does nothing.
 pub(crate) fn changes(exec: &Exec, after: &str) -> Result<Changes, Error> {
     let before = exec.ask(bash(":"))?;
-    let (before, after) = (variables(&before), variables(after));
-    let set = after.iter().filter(|&(name, value)| before.get(name) != Some(value));
-    let set = set.map(|(&name, &value)| (name.to_owned(), Var::Set(value.into())));
-    let removed = before.keys().filter(|&name| !after.contains_key(name));
-    let removed = removed.map(|&name| (name.to_owned(), Var::Unset));
-    Ok(set.chain(removed).collect::<BTreeMap<_, _>>().into_iter().collect())
+    let before = variables(&before);
+    let after = variables(after);
+    let mut changes = BTreeMap::new();
+    for (&name, &value) in &after {
+        if before.get(name) != Some(&value) {
+            changes.insert(name.to_owned(), Var::Set(value.into()));
+        }
+    }
+    for &name in before.keys() {
+        if !after.contains_key(name) {
+            changes.insert(name.to_owned(), Var::Unset);
+        }
+    }
+    Ok(changes.into_iter().collect())
 }
 
+/// Parses the output of `env -0`.
 fn variables(listing: &str) -> BTreeMap<&str, &str> {
-    // The shell's own bookkeeping, and the mark that differs for each command on the host.
+    // The shell sets these itself, and the owner's mark differs for each command on the host.
     let is_incidental = |name: &str| {
         matches!(name, "_" | "SHLVL" | "PWD" | "OLDPWD") || name.starts_with("GANTRY_OWNER_")
     };

@@ -1,14 +1,17 @@
+//! The crate's error. A failed search lists what it found instead.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{Tool, Want};
+use crate::tool::Tool;
+use crate::want::Want;
 
-/// Why there is no tool or environment.
+/// An error from finding, checking or installing a tool, or from loading an environment.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// Nothing that was found is what was wanted.
-    #[error("{want} was not found: {advice}{}", list(found, unusable))]
+    #[error("{want} was not found: {advice}{}", list_rejected(found, unusable))]
     #[non_exhaustive]
     NotFound {
         /// What was wanted.
@@ -73,7 +76,7 @@ impl Error {
     }
 }
 
-fn list(found: &[Tool], unusable: &[String]) -> String {
+fn list_rejected(found: &[Tool], unusable: &[String]) -> String {
     let found = found.iter().map(|tool| format!("\n  found {tool} ({})", tool.origin));
     found.chain(unusable.iter().map(|cause| format!("\n  unusable: {cause}"))).collect()
 }

@@ -1,18 +1,37 @@
+//! Decides where to look for a tool, in which order, and when to install it.
+//!
+//! Comparing the candidates is left to `search`, and installing to `install`.
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use gantry_exec::{Event, Exec};
 
 use crate::cache::Cache;
-use crate::places::{self, Candidate};
+use crate::candidate::{Candidate, identify_all};
+use crate::error::Error;
+use crate::install::install;
+use crate::kind::Kind;
+use crate::places;
 use crate::recipe::Recipe;
 use crate::search::Search;
-use crate::{Error, Kind, Tool, Want};
+use crate::tool::Tool;
+use crate::want::Want;
 
 /// How long a listing waits for one tool.
-const LISTING_PATIENCE: Duration = Duration::from_secs(10);
+const LISTING_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Looks for tools, and installs them if it may.
+///
+/// ```no_run
+/// use gantry_exec::Exec;
+/// use gantry_toolchain::{Finder, Kind, Want, v};
+///
+/// let finder = Finder::new().cache("/scratch/gantry").provision(true);
+/// let cmake = finder.find(&Exec::host(), &Want::kind(Kind::CMake).versions(v(3, 28)..))?;
+/// println!("using {cmake}");
+/// # Ok::<(), gantry_toolchain::Error>(())
+/// ```
 #[derive(Debug, Clone, Default)]
 #[must_use]
 pub struct Finder {
@@ -41,31 +60,39 @@ impl Finder {
     /// Looks on PATH, under vendors' variables and folders, in the cache and in environment
     /// modules, in that order, and then provisions if it may.
     ///
-    /// Where no program has a wanted name, one of the kind and version that the name promises
-    /// stands in: any Clang 19 for `clang++-19`. Nothing stands in for a path.
+    /// If no program has the wanted name, any tool of the kind and version that the name implies
+    /// will do: any Clang 19 for `clang++-19`. A path must match exactly.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::NotFound`] if nothing matches, and [`Error::Provision`] or
+    /// [`Error::Cache`] if installing fails. An interrupt or a dry run gives [`Error::Exec`].
     pub fn find(&self, exec: &Exec, want: &Want) -> Result<Tool, Error> {
         if exec.is_dry_run() {
             return Err(gantry_exec::Error::DryRun(format!("where {want} is")).into());
         }
         let mut search = Search::new(exec, self.cache.as_ref());
-        if let Some(tool) = search.as_spelt(want)? {
+        if let Some(tool) = search.by_name(want)? {
             return Ok(tool);
         }
-        let tool = match want.by_kind() {
-            _ if want.kind == Kind::NvccWrapper => self.wrap_nvcc(exec, want, &mut search)?,
-            Some(stand_in) => self.look_further(exec, &stand_in, &mut search)?,
-            None => None,
+        let tool = if want.kind == Kind::NvccWrapper {
+            self.find_nvcc_wrapper(exec, want, &mut search)?
+        } else if let Some(substitute) = want.by_kind() {
+            self.find_by_kind(exec, &substitute, &mut search)?
+        } else {
+            None
         };
-        tool.ok_or_else(|| search.miss(want, self.advice(exec, want)))
+        tool.ok_or_else(|| search.not_found(want, self.advice(exec, want)))
     }
 
     /// Looks only for the want's own spelling on PATH, and in the cache. It suits optional tools.
     pub fn find_installed(&self, exec: &Exec, want: &Want) -> Option<Tool> {
         let mut search = Search::new(exec, self.cache.as_ref());
-        let cached = |search: &mut Search| {
-            search.among(&want.by_kind()?, self.provisioned(exec, want.kind)).ok()?
-        };
-        search.as_spelt(want).ok()?.or_else(|| cached(&mut search))
+        if let Some(tool) = search.by_name(want).ok()? {
+            return Some(tool);
+        }
+        let substitute = want.by_kind()?;
+        search.best_of(&substitute, self.provisioned(exec, want.kind)).ok()?
     }
 
     /// Every known tool on PATH, under vendors' variables and folders, and in the cache, by kind.
@@ -80,44 +107,50 @@ impl Finder {
         let installed = places::installed(exec, &Kind::KNOWN).inspect_err(warn);
         let mut candidates = installed.unwrap_or_default();
         candidates.extend(Kind::KNOWN.into_iter().flat_map(|kind| self.provisioned(exec, kind)));
-        let answers = places::identify_all(exec, &candidates, LISTING_PATIENCE, None).into_iter();
-        let mut tools: Vec<_> = answers.filter_map(|tool| tool.inspect_err(warn).ok()).collect();
+        let mut tools = Vec::new();
+        for answer in identify_all(exec, &candidates, LISTING_TIMEOUT, None) {
+            match answer {
+                Ok(tool) => tools.push(tool),
+                Err(error) => warn(&error),
+            }
+        }
         tools.sort_by_key(|tool| tool.kind);
         tools
     }
 
-    fn look_further(
+    /// Looks everywhere for a tool of the wanted kind, and installs one as a last resort.
+    fn find_by_kind(
         &self,
         exec: &Exec,
         want: &Want,
         search: &mut Search,
     ) -> Result<Option<Tool>, Error> {
-        if let Some(tool) = search.among(want, places::installed(exec, &[want.kind])?)? {
+        if let Some(tool) = search.best_of(want, places::installed(exec, &[want.kind])?)? {
             return Ok(Some(tool));
         }
-        if let Some(tool) = search.among(want, self.provisioned(exec, want.kind))? {
+        if let Some(tool) = search.best_of(want, self.provisioned(exec, want.kind))? {
             return Ok(Some(tool));
         }
         if let Some(tool) = search.in_modules(want)? {
             return Ok(Some(tool));
         }
-        let Some(recipe) =
-            Recipe::of(want.kind).filter(|_| self.provision && places::is_host(exec))
-        else {
+        if !self.provision || !places::is_host(exec) {
             return Ok(None);
+        }
+        let Some(recipe) = Recipe::of(want.kind) else { return Ok(None) };
+        let Some(cache) = &self.cache else {
+            return Err(Error::provision(want, "there is no cache folder: set GANTRY_CACHE"));
         };
-        let no_cache = || Error::provision(want, "there is no cache folder: set GANTRY_CACHE");
-        let cache = self.cache.as_ref().ok_or_else(no_cache)?;
         let lock = cache.lock(exec)?;
         // Another run may have installed it while this one waited.
-        match search.among(want, cache.provisioned(exec, want.kind))? {
+        match search.best_of(want, cache.provisioned(exec, want.kind))? {
             Some(tool) => Ok(Some(tool)),
-            None => lock.install(exec, want, recipe).map(Some),
+            None => install(lock, exec, want, recipe).map(Some),
         }
     }
 
     /// The wrapper runs whichever nvcc is on PATH, so it is tried again with one put there.
-    fn wrap_nvcc(
+    fn find_nvcc_wrapper(
         &self,
         exec: &Exec,
         want: &Want,
@@ -129,12 +162,14 @@ impl Finder {
         if !env.iter().any(|(name, _)| name == "PATH") {
             env.push(places::prepend(exec, "PATH", nvcc.path.parent()));
         }
-        search.among(want, [Candidate { env, ..Candidate::new(wrapper, nvcc.origin) }])
+        search.best_of(want, [Candidate { env, ..Candidate::new(wrapper, nvcc.origin) }])
     }
 
     fn provisioned(&self, exec: &Exec, kind: Kind) -> Vec<Candidate> {
-        let cache = self.cache.as_ref().filter(|_| places::is_host(exec));
-        cache.map(|cache| cache.provisioned(exec, kind)).unwrap_or_default()
+        match &self.cache {
+            Some(cache) if places::is_host(exec) => cache.provisioned(exec, kind),
+            _ => Vec::new(),
+        }
     }
 
     fn advice(&self, exec: &Exec, want: &Want) -> &'static str {

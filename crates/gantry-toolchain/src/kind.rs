@@ -1,9 +1,11 @@
+//! The families of tools, and what a program's file name says about its family and version.
+
 use std::fmt;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Version, Versions, v};
+use crate::version::{Version, Versions, v};
 
 /// A family of compilers or build tools.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Every kind but [`Other`](Self::Other).
     pub(crate) const KNOWN: [Self; 12] = [
         Self::Gcc,
         Self::Clang,
@@ -75,23 +78,33 @@ impl Kind {
         }
     }
 
-    /// What a program's file name promises: `clang++-19` is a Clang from 19 up to 20.
-    pub(crate) fn promised_by(program: &Path) -> (Self, Versions) {
+    /// The kind and versions that a program's file name implies: `clang++-19` is a Clang from 19 up
+    /// to 20.
+    pub(crate) fn implied_by(program: &Path) -> (Self, Versions) {
         let name = program.file_name().unwrap_or_default().to_string_lossy();
-        let promise = |kind: Self| match name.strip_prefix(kind.program())? {
-            "" => Some((kind, Versions::default())),
-            suffix => {
-                let from: Version = suffix.strip_prefix('-')?.parse().ok()?;
-                let below = if suffix.contains('.') {
-                    v(from.major(), from.minor().checked_add(1)?)
-                } else {
-                    v(from.major().checked_add(1)?, 0)
-                };
-                Some((kind, (from..below).into()))
+        for kind in Self::KNOWN {
+            if let Some(suffix) = name.strip_prefix(kind.program())
+                && let Some(versions) = versions_implied_by(suffix)
+            {
+                return (kind, versions);
             }
-        };
-        Self::KNOWN.into_iter().find_map(promise).unwrap_or((Self::Other, Versions::default()))
+        }
+        (Self::Other, Versions::default())
     }
+}
+
+/// Reads the end of a program's name: nothing, `-19` or `-12.2`. Any other suffix gives `None`.
+fn versions_implied_by(suffix: &str) -> Option<Versions> {
+    if suffix.is_empty() {
+        return Some(Versions::default());
+    }
+    let from: Version = suffix.strip_prefix('-')?.parse().ok()?;
+    let below = if suffix.contains('.') {
+        v(from.major(), from.minor().checked_add(1)?)
+    } else {
+        v(from.major().checked_add(1)?, 0)
+    };
+    Some((from..below).into())
 }
 
 impl fmt::Display for Kind {

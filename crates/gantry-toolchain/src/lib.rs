@@ -19,9 +19,11 @@
 
 mod answers;
 mod cache;
+mod candidate;
 mod environment;
 mod error;
 mod finder;
+mod install;
 mod kind;
 mod modules;
 mod pair;

@@ -1,13 +1,18 @@
-//! Environment modules. Lmod and the Tcl implementation both define a shell function `module`.
+//! Lists and loads environment modules, through the shell function `module` that both Lmod and the
+//! Tcl implementation define.
 
 use std::cmp::Reverse;
 use std::ffi::OsStr;
 
 use gantry_exec::{Exec, Var, cmd};
 
-use crate::{Error, Kind, Version, Want, environment};
+use crate::environment;
+use crate::error::Error;
+use crate::kind::Kind;
+use crate::version::Version;
+use crate::want::Want;
 
-/// CI agents and batch jobs seldom run a login shell, which is what defines the function.
+/// Defines `module`. A login shell would have done so, but CI agents and batch jobs seldom run one.
 const INIT: &str = r#"
 for _gantry_init in "${MODULESHOME:-/usr/share/lmod/lmod}/init/bash" /etc/profile.d/{,z00_}lmod.sh \
     /etc/profile.d/modules.sh /usr/share/{modules,Modules}/init/bash; do
@@ -27,6 +32,11 @@ done
 /// Loads `modules` in order, with Lmod or Tcl modules, and returns what they changed.
 ///
 /// A dry run records the step and returns no changes.
+///
+/// # Errors
+///
+/// Returns [`Error::Environment`] if there is no `module` command or a module does not load, and
+/// [`Error::Exec`] if bash cannot run or is interrupted.
 pub fn load_modules(exec: &Exec, modules: &[impl AsRef<str>]) -> Result<Vec<(String, Var)>, Error> {
     let modules: Vec<_> = modules.iter().map(|module| OsStr::new(module.as_ref())).collect();
     environment::step(exec, "module load", &format!("{INIT}{LOAD}"), &modules)
@@ -35,11 +45,13 @@ pub fn load_modules(exec: &Exec, modules: &[impl AsRef<str>]) -> Result<Vec<(Str
 /// The variables that `module` sets, found without a step in the log.
 pub(crate) fn try_load(exec: &Exec, module: &str) -> Result<Vec<(String, String)>, Error> {
     let after = exec.ask(environment::bash(&format!("{INIT}{LOAD}")).arg(module))?;
-    let set = environment::changes(exec, &after)?.into_iter().filter_map(|change| match change {
-        (name, Var::Set(value)) => Some((name, value.to_string_lossy().into_owned())),
-        _ => None,
-    });
-    Ok(set.collect())
+    let mut env = Vec::new();
+    for (name, var) in environment::changes(exec, &after)? {
+        if let Var::Set(value) = var {
+            env.push((name, value.to_string_lossy().into_owned()));
+        }
+    }
+    Ok(env)
 }
 
 /// The modules that may hold what is wanted: those in its range of versions first, newest first.
@@ -58,7 +70,8 @@ pub(crate) fn likely(exec: &Exec, want: &Want) -> Result<Vec<String>, Error> {
         .collect();
     modules.sort_by_key(|module| {
         let version = module.split('/').find_map(Version::leading);
-        Reverse((version.is_some_and(|version| want.versions.contains(version)), version))
+        let is_in_range = version.is_some_and(|version| want.versions.contains(version));
+        Reverse((is_in_range, version))
     });
     modules.dedup();
     Ok(modules)

@@ -1,8 +1,13 @@
-//! What nvcc refuses, from the release notes and the `crt/host_config.h` of each CUDA toolkit.
+//! Refuses the host compilers and architectures that a version of nvcc cannot use.
+//!
+//! The tables come from the release notes and the `crt/host_config.h` of each CUDA toolkit.
 
 use gantry_gpu::Arch;
 
-use crate::{Error, Kind, Tool, Version, v};
+use crate::error::Error;
+use crate::kind::Kind;
+use crate::tool::Tool;
+use crate::version::{Version, v};
 
 /// A compute capability, the first toolkit to compile for it, and the first that no longer does.
 const ARCHITECTURES: &[((u32, u32), Version, Option<Version>)] = &[
@@ -68,30 +73,47 @@ const NEWEST_CLANG: &[(Version, u32)] = &[
 /// Refuses a `compiler` that is known not to work with this `host` compiler or architecture.
 ///
 /// Only nvcc and its wrapper are judged, and what is not known to fail is let through.
+///
+/// # Errors
+///
+/// Returns [`Error::BadPair`], whose message says which version would work.
 pub fn check_pair(compiler: &Tool, host: Option<&Tool>, arch: Option<&Arch>) -> Result<(), Error> {
     let (Kind::Nvcc | Kind::NvccWrapper, Some(cuda)) = (compiler.kind, compiler.version) else {
         return Ok(());
     };
-    match arch.and_then(|arch| refuse_arch(cuda, arch)).or_else(|| refuse_host(cuda, host?)) {
-        Some(reason) => Err(Error::BadPair(format!("{compiler} {reason}"))),
-        None => Ok(()),
+    if let Some(arch) = arch
+        && let Some(reason) = refuse_arch(cuda, arch)
+    {
+        return Err(Error::BadPair(format!("{compiler} {reason}")));
     }
+    if let Some(host) = host
+        && let Some(reason) = refuse_host(cuda, host)
+    {
+        return Err(Error::BadPair(format!("{compiler} {reason}")));
+    }
+    Ok(())
 }
 
+/// Why this CUDA cannot compile for `arch`, if it is known not to.
 fn refuse_arch(cuda: Version, arch: &Arch) -> Option<String> {
-    let cure = match arch.compute_capability() {
-        None => "it is not an NVIDIA architecture, so name one such as sm_80".to_owned(),
-        Some(wanted) => match *ARCHITECTURES.iter().find(|row| row.0 == wanted)? {
-            (_, first, _) if cuda < first => format!("use CUDA {} or newer", first.brief()),
-            (_, _, Some(gone)) if cuda >= gone => {
-                format!("CUDA {} dropped it, so use an older toolkit", gone.brief())
-            }
-            _ => return None,
-        },
+    let refusal = |cure: &str| Some(format!("cannot compile for {arch}: {cure}"));
+    let Some(wanted) = arch.compute_capability() else {
+        return refusal("it is not an NVIDIA architecture, so name one such as sm_80");
     };
-    Some(format!("cannot compile for {arch}: {cure}"))
+    let &(_, added, dropped) =
+        ARCHITECTURES.iter().find(|(capability, ..)| *capability == wanted)?;
+    if cuda < added {
+        return refusal(&format!("use CUDA {} or newer", added.brief()));
+    }
+    if let Some(dropped) = dropped
+        && cuda >= dropped
+    {
+        return refusal(&format!("CUDA {} dropped it, so use an older toolkit", dropped.brief()));
+    }
+    None
 }
 
+/// Why this CUDA does not accept `host` as its host compiler, if it is known not to.
 fn refuse_host(cuda: Version, host: &Tool) -> Option<String> {
     let limits = match host.kind {
         Kind::Gcc => NEWEST_GCC,
@@ -99,10 +121,11 @@ fn refuse_host(cuda: Version, host: &Tool) -> Option<String> {
         _ => return None,
     };
     let (_, newest) = *limits.iter().find(|(below, _)| cuda < *below)?;
-    (host.version?.major() > newest).then(|| {
-        format!(
-            "refuses {host} as its host compiler: use {} {newest} or older, or a newer CUDA",
-            host.kind
-        )
-    })
+    if host.version?.major() <= newest {
+        return None;
+    }
+    let kind = host.kind;
+    Some(format!(
+        "refuses {host} as its host compiler: use {kind} {newest} or older, or a newer CUDA"
+    ))
 }

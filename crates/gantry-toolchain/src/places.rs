@@ -1,16 +1,15 @@
-//! Where programs are installed. One shell script looks, so a container needs only one command.
+//! Lists the programs on PATH and in vendors' folders, without running them.
+//!
+//! One shell script does all the looking, so a container needs only one command.
 
 use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::thread;
-use std::time::Duration;
 
 use gantry_exec::{Exec, Place, cmd};
 
-use crate::answers::Answer;
-use crate::{Kind, Tool};
+use crate::candidate::Candidate;
+use crate::kind::Kind;
 
 const CUDA: &[Kind] = &[Kind::Nvcc];
 const HPC_SDK: &[Kind] = &[Kind::Nvcxx, Kind::Nvcc];
@@ -56,102 +55,43 @@ while [ -n "$rest" ]; do
 done
 "#;
 
-/// A program that has not yet been asked what it is.
-#[derive(Debug, Clone)]
-pub(crate) struct Candidate {
-    pub(crate) path: PathBuf,
-    pub(crate) env: Vec<(String, String)>,
-    pub(crate) origin: String,
-    /// The lowest rank that has a match wins, and within it the newest version.
-    pub(crate) rank: u32,
-}
-
-impl Candidate {
-    pub(crate) fn new(path: impl Into<PathBuf>, origin: impl Into<String>) -> Self {
-        Self { path: path.into(), env: Vec::new(), origin: origin.into(), rank: 0 }
-    }
-
-    fn identify(
-        &self,
-        exec: &Exec,
-        limit: Duration,
-        answers: Option<&Path>,
-    ) -> Result<Tool, gantry_exec::Error> {
-        let tool = |output: &str| {
-            let (env, origin) = (self.env.clone(), self.origin.clone());
-            Tool { env, origin, ..Tool::identify(&self.path, output) }
-        };
-        let answer = answers.and_then(|folder| Answer::of(&self.path, folder));
-        if let Some(output) = answer.as_ref().and_then(Answer::recall) {
-            return Ok(tool(&output));
-        }
-        let output = self.ask(exec, limit)?;
-        let tool = tool(&output);
-        answer.inspect(|answer| answer.keep(&tool, &output));
-        Ok(tool)
-    }
-
-    /// A tool that we know has to answer `--version`. Any other need not.
-    fn ask(&self, exec: &Exec, limit: Duration) -> Result<String, gantry_exec::Error> {
-        let exec = exec.with_env(self.env.iter().cloned());
-        let question = cmd!(&self.path, "--version").env("LC_ALL", "C").timeout(limit);
-        Ok(match Kind::promised_by(&self.path).0 {
-            Kind::Other => match exec.probe(question)? {
-                answer if !answer.exit.success() => String::new(),
-                answer if answer.stdout.trim().is_empty() => answer.stderr,
-                answer => answer.stdout,
-            },
-            _ => exec.ask(question)?,
-        })
-    }
-}
-
 /// The programs of these kinds on PATH, then under vendors' variables and folders.
 pub(crate) fn installed(exec: &Exec, kinds: &[Kind]) -> Result<Vec<Candidate>, gantry_exec::Error> {
+    let names = kinds.iter().map(|kind| kind.program());
+    let listing = exec.ask(cmd!("/bin/sh", "-c", search_script(kinds), "sh").args(names))?;
+
+    let fields: Vec<_> = listing.split('\0').collect();
+    let mut seen = HashSet::new();
+    let mut candidates = Vec::new();
+    for &[rank, origin, path] in fields.as_chunks().0 {
+        let path = Path::new(path);
+        let (kind, _) = Kind::implied_by(path);
+        if kind != Kind::Other && seen.insert((kind, real_path(exec, path))) {
+            let rank = rank.parse().unwrap_or(0);
+            candidates.push(Candidate { rank, ..Candidate::new(path, origin) });
+        }
+    }
+    Ok(candidates)
+}
+
+/// [`LOOK`], followed by a search of each prefix that may hold one of these kinds.
+fn search_script(kinds: &[Kind]) -> String {
     let mut script = LOOK.to_owned();
     for (rank, (prefix, held)) in (1..).zip(PREFIXES) {
         script += &format!("rank={rank}\n");
-        let names = held.iter().filter(|kind| kinds.contains(kind)).map(|kind| kind.program());
-        let names = names.collect::<Vec<_>>().join(" ");
+        let wanted = held.iter().filter(|kind| kinds.contains(kind));
+        let names = wanted.map(|kind| kind.program()).collect::<Vec<_>>().join(" ");
+        if names.is_empty() {
+            continue;
+        }
         script += &match prefix.split('/').next() {
-            _ if names.is_empty() => continue,
             Some(var) if var.starts_with('$') => {
                 format!("if [ -n \"{var}\" ]; then look '{var}' \"{prefix}/bin\" {names}; fi\n")
             }
             _ => format!("for root in {prefix}; do look \"$root\" \"$root/bin\" {names}; done\n"),
         };
     }
-    let names = kinds.iter().map(|kind| kind.program());
-    let listing = exec.ask(cmd!("/bin/sh", "-c", script, "sh").args(names))?;
-
-    let fields: Vec<_> = listing.split('\0').collect();
-    let mut seen = HashSet::new();
-    let candidates = fields.chunks_exact(3).map(|row| Candidate {
-        rank: row[0].parse().unwrap_or(0),
-        ..Candidate::new(row[2], row[1])
-    });
-    let candidates = candidates.filter(|candidate| {
-        let (kind, _) = Kind::promised_by(&candidate.path);
-        kind != Kind::Other && seen.insert((kind, real_path(exec, &candidate.path)))
-    });
-    Ok(candidates.collect())
-}
-
-/// Asks all the candidates at once, since a driver such as hipcc is slow to answer.
-pub(crate) fn identify_all(
-    exec: &Exec,
-    candidates: &[Candidate],
-    limit: Duration,
-    answers: Option<&Path>,
-) -> Vec<Result<Tool, gantry_exec::Error>> {
-    thread::scope(|scope| {
-        let probes: Vec<_> = candidates
-            .iter()
-            .map(|one| scope.spawn(move || one.identify(exec, limit, answers)))
-            .collect();
-        let answers = probes.into_iter().map(|probe| probe.join());
-        answers.map(|answer| answer.unwrap_or_else(|panic| resume_unwind(panic))).collect()
-    })
+    script
 }
 
 /// The program that commands would run for `name`.
@@ -174,6 +114,12 @@ pub(crate) fn is_host(exec: &Exec) -> bool {
     exec.runner().place() == Place::Host
 }
 
+/// `path` with its links resolved. A container's links cannot be followed from here.
 fn real_path(exec: &Exec, path: &Path) -> PathBuf {
-    is_host(exec).then(|| path.canonicalize().ok()).flatten().unwrap_or_else(|| path.to_owned())
+    if is_host(exec)
+        && let Ok(real) = path.canonicalize()
+    {
+        return real;
+    }
+    path.to_owned()
 }

@@ -1,4 +1,6 @@
-//! How each kind of tool is installed, and what it then needs in order to run.
+//! Knows how each kind of tool is installed, and which variables it then needs in order to run.
+//!
+//! Where it is installed is left to `cache`.
 
 use std::os::unix::fs::symlink;
 use std::path::Path;
@@ -6,25 +8,35 @@ use std::{env, fs};
 
 use gantry_exec::{Cmd, Exec, cmd};
 
-use crate::places::{self, Candidate};
-use crate::{Error, Kind, Versions, Want};
+use crate::candidate::Candidate;
+use crate::error::Error;
+use crate::kind::Kind;
+use crate::places;
+use crate::version::Versions;
+use crate::want::Want;
 
 /// The folder of an nvcc's prefix that holds its own host compiler, if it needs one.
 const HOST_BIN: &str = "host-bin";
 
-/// A kind that can be provisioned.
+/// The way to install one kind of tool.
 #[derive(Clone, Copy)]
-pub(crate) struct Recipe(Kind);
+pub(crate) struct Recipe {
+    kind: Kind,
+}
 
 impl Recipe {
+    /// Returns `None` for a kind that cannot be provisioned.
     pub(crate) fn of(kind: Kind) -> Option<Self> {
-        (!packages(kind, Versions::default()).is_empty()).then_some(Self(kind))
+        if packages(kind, Versions::default()).is_empty() {
+            return None;
+        }
+        Some(Self { kind })
     }
 
     /// The command of the first installer that this machine has. Mirrors, proxies and certificates
     /// are left to the installer's own configuration.
     pub(crate) fn command(self, exec: &Exec, want: &Want, prefix: &Path) -> Result<Cmd, Error> {
-        let packages = packages(self.0, want.versions);
+        let packages = packages(self.kind, want.versions);
         // After `conda init` the installer may be only a shell function, with its path in a variable.
         let names = ["micromamba", "mamba", "conda"].map(String::from).into_iter();
         let variables = ["MAMBA_EXE", "CONDA_EXE"].into_iter().filter_map(|name| exec.var(name));
@@ -32,7 +44,7 @@ impl Recipe {
             let create = cmd!(conda, "create", "--yes", "--prefix", prefix);
             return Ok(create.args(["--override-channels", "-c", "conda-forge"]).args(packages));
         }
-        if !matches!(self.0, Kind::CMake | Kind::Ninja) {
+        if !matches!(self.kind, Kind::CMake | Kind::Ninja) {
             return Err(Error::provision(want, "that needs micromamba, mamba or conda on PATH"));
         }
         let no_installer = || Error::provision(want, "that needs micromamba, conda or pip on PATH");
@@ -47,7 +59,7 @@ impl Recipe {
     /// nvcc keeps the machine's GCC if that works, since what conda's GCC compiles does not always
     /// link with the machine's. Otherwise the GCC that came with it gets the names that nvcc runs.
     pub(crate) fn finish(self, exec: &Exec, prefix: &Path) -> Result<(), Error> {
-        if self.0 != Kind::Nvcc {
+        if self.kind != Kind::Nvcc {
             return Ok(());
         }
         let trial = cmd!(prefix.join("bin/nvcc"), "-x", "cu", "-c", "/dev/null", "-o");
@@ -56,19 +68,18 @@ impl Recipe {
         }
         exec.note("this nvcc cannot use the machine's GCC, so it gets one of its own");
         let folder = prefix.join(HOST_BIN);
-        let link = |name| {
+        fs::create_dir(&folder).map_err(Error::unwritable(&folder))?;
+        for name in ["gcc", "g++", "cc", "c++"] {
             let target = format!("../bin/{}-conda-linux-gnu-{name}", env::consts::ARCH);
-            symlink(target, folder.join(name))
-        };
-        fs::create_dir(&folder)
-            .and_then(|()| ["gcc", "g++", "cc", "c++"].into_iter().try_for_each(link))
-            .map_err(Error::unwritable(&folder))
+            symlink(target, folder.join(name)).map_err(Error::unwritable(&folder))?;
+        }
+        Ok(())
     }
 
     /// The program in a finished prefix. Conda's activation is left out, since it sets CXXFLAGS.
     pub(crate) fn candidate(self, exec: &Exec, prefix: &Path) -> Candidate {
-        let name = self.0.program();
-        // Where a wheel has this, its `bin` holds only a Python launcher that cannot run from here.
+        let name = self.kind.program();
+        // A wheel keeps the real program here. The launcher in its `bin` cannot run from here.
         let in_wheel = prefix.join(name).join("data/bin").join(name);
         let path = if in_wheel.exists() { in_wheel } else { prefix.join("bin").join(name) };
 
@@ -76,7 +87,7 @@ impl Recipe {
             let folders = folders.iter().map(|folder| prefix.join(folder));
             places::prepend(exec, var, folders.filter(|folder| folder.is_dir()))
         };
-        let env = match self.0 {
+        let env = match self.kind {
             Kind::Gcc | Kind::Nvcc => vec![prepend("PATH", &[HOST_BIN, "bin"])],
             // These record no run path, so their programs need help to find OpenMP's or SYCL's runtime.
             Kind::Clang => vec![prepend("LD_LIBRARY_PATH", &["lib"])],
@@ -99,8 +110,11 @@ fn packages(kind: Kind, versions: Versions) -> Vec<String> {
             // CMake needs the clang-scan-deps of clang-tools for C++20.
             let mut packages = vec![ranged("clangxx"), ranged("clang-tools"), "llvm-openmp".into()];
             // An older Clang cannot parse the newest libstdc++. GCC 14 is as old as Clang 19.
-            let bound = versions.below.filter(|_| cfg!(target_os = "linux"));
-            packages.extend(bound.map(|below| format!("gxx<{}", below.major().max(17) - 5)));
+            if cfg!(target_os = "linux")
+                && let Some(below) = versions.below
+            {
+                packages.push(format!("gxx<{}", below.major().max(17) - 5));
+            }
             packages
         }
         Kind::NvccWrapper | Kind::Hipcc | Kind::AmdClang | Kind::Nvcxx | Kind::Other => Vec::new(),

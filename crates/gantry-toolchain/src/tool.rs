@@ -1,11 +1,24 @@
+//! A tool that was found, and how its kind and version are read from `--version`.
+//!
+//! Nothing here runs a program.
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Kind, Version};
+use crate::kind::Kind;
+use crate::version::Version;
 
 /// A compiler or build tool that was found.
+///
+/// ```
+/// use gantry_toolchain::{Kind, Tool};
+///
+/// let cmake = Tool::identify("/usr/bin/cmake", "cmake version 3.28.3\n");
+/// assert_eq!(cmake.kind, Kind::CMake);
+/// assert_eq!(cmake.to_string(), "cmake 3.28.3 at /usr/bin/cmake");
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Tool {
@@ -28,7 +41,7 @@ impl Tool {
     pub fn identify(path: impl Into<PathBuf>, output: &str) -> Self {
         let path = path.into();
         let (kind, version, banner) = match signature(&path, output) {
-            Some((kind, version, at)) => (kind, Some(version), banner(&output[at..])),
+            Some(Signature { kind, version, text }) => (kind, Some(version), banner(text)),
             None => (Kind::Other, first_version(output), banner(output)),
         };
         Self { kind, path, version, banner, env: Vec::new(), origin: String::new() }
@@ -48,20 +61,33 @@ impl fmt::Display for Tool {
     }
 }
 
-/// The first line that names a tool, and its offset. A driver names itself before its compiler,
-/// and whatever comes earlier is noise, such as hipcc's traceback on a machine with no GPU.
-fn signature(path: &Path, output: &str) -> Option<(Kind, Version, usize)> {
+/// What a known tool says about itself.
+struct Signature<'a> {
+    kind: Kind,
+    version: Version,
+    /// The output from the line that names the tool onwards.
+    text: &'a str,
+}
+
+/// Finds the first line that names a tool. A driver names itself before its compiler, and whatever
+/// comes earlier is noise, such as hipcc's traceback on a machine with no GPU.
+fn signature<'a>(path: &Path, output: &'a str) -> Option<Signature<'a>> {
     let name = path.file_name()?.to_string_lossy();
-    let mut offset = 0;
-    output.split_inclusive('\n').find_map(|line| {
-        let at = offset;
-        offset += line.len();
-        let (kind, version) = read_line(&name, line.trim(), &output[at..])?;
-        Some((kind, Version::leading(version)?, at))
-    })
+    let mut text = output;
+    for line in output.split_inclusive('\n') {
+        if let Some((kind, version)) = read_line(&name, line.trim(), text)
+            && let Some(version) = Version::leading(version)
+        {
+            return Some(Signature { kind, version, text });
+        }
+        text = &text[line.len()..];
+    }
+    None
 }
 
 /// The kind that `line` announces, and the text that starts with its version.
+///
+/// `name` is the program's file name, and `rest` is the output from `line` onwards.
 fn read_line<'a>(name: &str, line: &'a str, rest: &'a str) -> Option<(Kind, &'a str)> {
     let (word, tail) = line.split_once(' ').unwrap_or((line, ""));
     let after = |marker: &str| line.split_once(marker).map(|(_, version)| version);
@@ -94,7 +120,7 @@ fn first_version(output: &str) -> Option<Version> {
     output.split_whitespace().filter(|word| word.contains('.')).find_map(Version::leading)
 }
 
-/// The first paragraph, less legal notices and the lines that name a folder.
+/// The first paragraph, without legal notices and the lines that name a folder.
 fn banner(output: &str) -> String {
     const NOISE: [&str; 5] =
         ["Copyright", "This is free software", "warranty;", "InstalledDir:", "Configuration file:"];

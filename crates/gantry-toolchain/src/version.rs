@@ -1,12 +1,24 @@
+//! Versions of tools, and ranges of them.
+
 use std::fmt;
 use std::ops::{Range, RangeFrom, RangeTo};
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Error;
+use crate::error::Error;
 
 /// A tool's version. Parts that are left out are zero, so `12.2` equals `12.2.0`.
+///
+/// Parsing anything but one to three numbers fails with [`Error::BadVersion`].
+///
+/// ```
+/// use gantry_toolchain::{Version, v};
+///
+/// let version: Version = "12.2.140".parse()?;
+/// assert!(v(12, 2) < version && version < v(12, 3));
+/// # Ok::<(), gantry_toolchain::Error>(())
+/// ```
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Version {
@@ -45,10 +57,13 @@ impl Version {
     pub(crate) fn leading(text: &str) -> Option<Self> {
         let numeric = text.split(|c: char| !c.is_ascii_digit() && c != '.').next()?;
         let mut parts = numeric.split('.').map_while(|part| part.parse().ok()).fuse();
-        Some(Self::new(parts.next()?, parts.next().unwrap_or(0), parts.next().unwrap_or(0)))
+        let major = parts.next()?;
+        let minor = parts.next().unwrap_or(0);
+        let patch = parts.next().unwrap_or(0);
+        Some(Self::new(major, minor, patch))
     }
 
-    /// As people write a bound: with no patch number unless it matters.
+    /// The version as text, leaving out a patch number of zero.
     pub(crate) fn brief(self) -> String {
         if self.patch == 0 { format!("{}.{}", self.major, self.minor) } else { self.to_string() }
     }
@@ -113,20 +128,28 @@ impl Versions {
         self == Self::default()
     }
 
+    /// The versions that are in both ranges.
     pub(crate) fn intersect(self, other: Self) -> Self {
-        Self {
-            from: self.from.max(other.from),
-            below: self.below.into_iter().chain(other.below).min(),
-        }
+        let below = match (self.below, other.below) {
+            (Some(ours), Some(theirs)) => Some(ours.min(theirs)),
+            (ours, theirs) => ours.or(theirs),
+        };
+        // `None` sorts first, so any lower bound wins over none.
+        Self { from: self.from.max(other.from), below }
     }
 }
 
 /// Displays as conda and pip spell a range: `>=12.2,<13.0`.
 impl fmt::Display for Versions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let from = self.from.map(|from| format!(">={}", from.brief()));
-        let below = self.below.map(|below| format!("<{}", below.brief()));
-        f.pad(&from.into_iter().chain(below).collect::<Vec<_>>().join(","))
+        let mut bounds = Vec::new();
+        if let Some(from) = self.from {
+            bounds.push(format!(">={}", from.brief()));
+        }
+        if let Some(below) = self.below {
+            bounds.push(format!("<{}", below.brief()));
+        }
+        f.pad(&bounds.join(","))
     }
 }
 

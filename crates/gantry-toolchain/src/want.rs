@@ -1,8 +1,12 @@
+//! Describes the tool that a caller needs, and decides whether a found tool matches.
+
 use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use crate::{Kind, Tool, Versions};
+use crate::kind::Kind;
+use crate::tool::Tool;
+use crate::version::Versions;
 
 /// The tool that is needed: any of a kind, or the one with a name or path.
 ///
@@ -17,7 +21,7 @@ use crate::{Kind, Tool, Versions};
 #[must_use]
 pub struct Want {
     pub(crate) name: Option<OsString>,
-    /// The kind that was asked for, or that the name promises.
+    /// The kind that was asked for, or that the name implies.
     pub(crate) kind: Kind,
     pub(crate) versions: Versions,
 }
@@ -30,7 +34,7 @@ impl Want {
 
     /// The program with this name or path, whatever kind it turns out to be.
     pub fn named(name: impl AsRef<OsStr>) -> Self {
-        let (kind, _) = Kind::promised_by(Path::new(&name));
+        let (kind, _) = Kind::implied_by(Path::new(&name));
         Self { name: Some(name.as_ref().to_owned()), ..Self::kind(kind) }
     }
 
@@ -48,23 +52,35 @@ impl Want {
         self.spelling().as_encoded_bytes().contains(&b'/')
     }
 
-    /// What may stand in where no program has the name: any Clang 19 for `clang++-19`.
+    /// What to look for if no program has the name: any Clang 19 for `clang++-19`. A path or an
+    /// unknown name has no substitute.
     pub(crate) fn by_kind(&self) -> Option<Self> {
-        let (_, promised) = Kind::promised_by(Path::new(self.spelling()));
-        (self.kind != Kind::Other && !self.is_path())
-            .then(|| Self::kind(self.kind).versions(self.versions.intersect(promised)))
+        if self.kind == Kind::Other || self.is_path() {
+            return None;
+        }
+        let (_, implied) = Kind::implied_by(Path::new(self.spelling()));
+        Some(Self::kind(self.kind).versions(self.versions.intersect(implied)))
     }
 
     pub(crate) fn accepts(&self, tool: &Tool) -> bool {
-        (self.name.is_some() || self.kind == tool.kind)
-            && tool.version.map_or(self.versions.is_any(), |found| self.versions.contains(found))
+        // A program that was asked for by name may turn out to be of any kind.
+        if self.name.is_none() && self.kind != tool.kind {
+            return false;
+        }
+        match tool.version {
+            Some(version) => self.versions.contains(version),
+            None => self.versions.is_any(),
+        }
     }
 }
 
 impl fmt::Display for Want {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}", self.spelling().display())?;
-        if self.versions.is_any() { Ok(()) } else { write!(f, " {}", self.versions) }
+        if !self.versions.is_any() {
+            write!(f, " {}", self.versions)?;
+        }
+        Ok(())
     }
 }
 
