@@ -1,18 +1,23 @@
-//! Building a Dockerfile, once.
+//! Builds a Dockerfile, unless an image with the same inputs is already here.
+//!
+//! The image's tag is a digest of the Dockerfile, its arguments and its context. A failed build is
+//! checked for faults of the machine, and then tried once more without the layer cache.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
 
 use gantry_exec::{Cmd, Event, Exec};
 use sha1_smol::Sha1;
 
-use crate::error::tail;
-use crate::housekeeping::{IMAGE_LABEL, IMAGE_PREFIX};
-use crate::prepare::absolute;
-use crate::{Engine, Error, Image, context, lock};
+use crate::context;
+use crate::engine::Engine;
+use crate::error::{Error, tail};
+use crate::image::Image;
+use crate::names::{IMAGE_LABEL, IMAGE_PREFIX};
+use crate::paths::absolute;
+use crate::sync::lock;
 
 /// A Dockerfile with all that goes into it.
 pub(crate) struct Build<'a> {
@@ -23,7 +28,7 @@ pub(crate) struct Build<'a> {
 }
 
 impl<'a> Build<'a> {
-    pub(crate) fn of(exec: &'a Exec, dockerfile: &Path, image: &'a Image) -> Result<Self, Error> {
+    pub(crate) fn new(exec: &'a Exec, dockerfile: &Path, image: &'a Image) -> Result<Self, Error> {
         let dockerfile = absolute(exec, dockerfile)?;
         let context = match &image.context {
             Some(dir) => absolute(exec, dir)?,
@@ -35,22 +40,25 @@ impl<'a> Build<'a> {
         Ok(Self { exec, dockerfile: real(&dockerfile)?, context: real(&context)?, args })
     }
 
-    /// The image's tag and id, after building it if need be.
+    /// Builds the image if it is absent or `rebuild` is set, and returns its tag and id.
     pub(crate) fn ensure(&self, engine: &Engine, rebuild: bool) -> Result<(String, String), Error> {
         let tag = self.tag()?;
         let build = self.command(engine, &tag, None);
-        let _turn = engine.builds.turn(self.exec, &tag, &build)?;
+        let _lock = engine
+            .builds
+            .acquire(&tag, self.exec.cancel())
+            .map_err(|interrupt| gantry_exec::Error::interrupted(&build, interrupt))?;
         if !rebuild && let Some(id) = engine.image_id(self.exec, &tag)? {
             self.exec.note(format!("{tag} is up to date"));
             return Ok((tag, id));
         }
         let (logged, log) = with_log(self.exec);
         if !logged.status(build)?.success() {
-            self.rule_out_the_machine(engine, &take(&log))?;
+            self.check_for_machine_fault(engine, &take_text(&log))?;
             self.exec.note("the image did not build: trying once more, without the cache");
             match logged.run(self.command(engine, &tag, Some("--no-cache"))) {
                 Err(gantry_exec::Error::Failed { tail: said, .. }) => {
-                    self.rule_out_the_machine(engine, &take(&log))?;
+                    self.check_for_machine_fault(engine, &take_text(&log))?;
                     return Err(Error::Build { dockerfile: self.dockerfile.clone(), said });
                 }
                 other => other?,
@@ -60,6 +68,7 @@ impl<'a> Build<'a> {
         Ok((tag, id))
     }
 
+    /// The tag for these inputs: `localhost/gantry-STEM:DIGEST`.
     fn tag(&self) -> Result<String, Error> {
         let text = fs::read(&self.dockerfile).map_err(Error::unreadable(&self.dockerfile))?;
         let mut hash = Sha1::from(format!("{:?}{}", self.args, Sha1::from(text).digest()));
@@ -72,7 +81,9 @@ impl<'a> Build<'a> {
     }
 
     fn command(&self, engine: &Engine, tag: &str, option: Option<&str>) -> Cmd {
-        (engine.kind.client(["build", "--force-rm", "--tag", tag, "--label", IMAGE_LABEL]))
+        engine
+            .kind
+            .client(["build", "--force-rm", "--tag", tag, "--label", IMAGE_LABEL])
             .args(option)
             .args(self.args.iter().map(|(name, value)| format!("--build-arg={name}={value}")))
             .arg("--file")
@@ -80,9 +91,11 @@ impl<'a> Build<'a> {
             .title("build image")
     }
 
-    fn rule_out_the_machine(&self, engine: &Engine, log: &str) -> Result<(), Error> {
+    /// Fails if a dead engine, a full disk or a missing base image explains a failed build.
+    fn check_for_machine_fault(&self, engine: &Engine, log: &str) -> Result<(), Error> {
         engine.check_alive(self.exec)?;
-        let (said, dockerfile) = (tail(log), self.dockerfile.display());
+        let said = tail(log);
+        let dockerfile = self.dockerfile.display();
         if said.to_lowercase().contains("no space left on device") {
             let text = format!("the disk filled up building {dockerfile}: free some space\n{said}");
             return Err(Error::Engine(text));
@@ -99,22 +112,25 @@ impl<'a> Build<'a> {
 
 /// Whether a failed build stopped at fetching an image whose name is well formed.
 fn lacks_base_image(log: &str) -> bool {
-    let last = log.trim_end().lines().last().unwrap_or_default();
-    let says = |phrases: &[&str]| phrases.iter().any(|phrase| last.contains(phrase));
-    let step = log.lines().rfind(|line| line.starts_with("Step "));
-    let instruction = step.and_then(|step| step.split_once(" : ")?.1.split(' ').next());
-    let classic_builder = instruction.is_some_and(|word| word.eq_ignore_ascii_case("FROM"));
-    let buildkit = tail(log).contains("failed to resolve source metadata");
-    (classic_builder || buildkit || says(&["creating build container"]))
-        && !says(&["invalid reference format", "should not be blank"])
+    let last_line = log.trim_end().lines().last().unwrap_or_default();
+    if last_line.contains("invalid reference format") || last_line.contains("should not be blank") {
+        return false;
+    }
+    // Docker's classic builder, BuildKit and Podman each show it in their own way.
+    let last_step = log.lines().rfind(|line| line.starts_with("Step "));
+    let instruction = last_step.and_then(|step| step.split_once(" : ")?.1.split(' ').next());
+    instruction.is_some_and(|word| word.eq_ignore_ascii_case("FROM"))
+        || tail(log).contains("failed to resolve source metadata")
+        || last_line.contains("creating build container")
 }
 
 type Log = Arc<Mutex<Vec<u8>>>;
 
-/// `exec`, also keeping what its steps print.
+/// Returns a copy of `exec` that also keeps what its steps print, and the log where it does so.
 fn with_log(exec: &Exec) -> (Exec, Log) {
     let log = Log::default();
-    let (outer, kept) = (exec.clone(), Arc::clone(&log));
+    let outer = exec.clone();
+    let kept = Arc::clone(&log);
     let logged = exec.on_event(move |event| {
         if let Event::Output(bytes) = event {
             lock(&kept).extend_from_slice(bytes);
@@ -124,28 +140,7 @@ fn with_log(exec: &Exec) -> (Exec, Log) {
     (logged, log)
 }
 
-fn take(log: &Log) -> String {
+/// Empties the log, and returns what it held.
+fn take_text(log: &Log) -> String {
     String::from_utf8_lossy(&std::mem::take(&mut *lock(log))).into_owned()
-}
-
-/// The tags being built, so that parallel stages with one image wait for one build.
-#[derive(Debug, Default)]
-pub(crate) struct Builds(Mutex<BTreeSet<String>>);
-
-struct Turn<'a>(&'a Builds, String);
-
-impl Builds {
-    fn turn(&self, exec: &Exec, tag: &str, build: &Cmd) -> Result<Turn<'_>, Error> {
-        while !lock(&self.0).insert(tag.to_owned()) {
-            let waited = exec.cancel().sleep(Duration::from_millis(50));
-            waited.map_err(|interrupt| gantry_exec::Error::interrupted(build, interrupt))?;
-        }
-        Ok(Turn(self, tag.to_owned()))
-    }
-}
-
-impl Drop for Turn<'_> {
-    fn drop(&mut self) {
-        lock(&self.0.0).remove(&self.1);
-    }
 }

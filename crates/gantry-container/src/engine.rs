@@ -1,4 +1,6 @@
-//! Finding an engine that works, and talking to it.
+//! Finds a container engine that works, or explains why none does.
+//!
+//! [`Engine`]'s other methods are in `prepare`, `start`, `run_args` and `housekeeping`.
 
 use std::fmt;
 use std::str::FromStr;
@@ -10,8 +12,8 @@ use rustix::process::geteuid;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Error;
-use crate::build::Builds;
+use crate::error::Error;
+use crate::sync::BuildLocks;
 
 /// How long an engine may take to say that it is there.
 const DETECT_TIMEOUT: Duration = Duration::from_secs(20);
@@ -40,7 +42,8 @@ impl EngineKind {
         }
     }
 
-    /// The engine's client. Helpers that it leaves behind are the engine's to end, not a runner's.
+    /// A command that runs the engine's client. Podman and Apptainer leave processes behind that a
+    /// container needs, so those are detached and the runner does not end them.
     pub(crate) fn client<'a>(self, args: impl IntoIterator<Item = &'a str>) -> Cmd {
         let client = cmd!(self.program()).args(args);
         if self == Self::Docker { client } else { client.detached() }
@@ -65,6 +68,14 @@ impl FromStr for EngineKind {
 }
 
 /// A container engine on this machine. Its methods take an [`Exec`] for the host.
+///
+/// ```no_run
+/// use gantry_container::Engine;
+///
+/// let engine = Engine::detect(&gantry_exec::Exec::host(), None)?;
+/// println!("using {} {}", engine.kind(), engine.version());
+/// # Ok::<(), gantry_container::Error>(())
+/// ```
 #[derive(Debug, Clone)]
 pub struct Engine {
     pub(crate) kind: EngineKind,
@@ -72,11 +83,16 @@ pub struct Engine {
     pub(crate) rootless: bool,
     /// Apptainer has no setuid starter here, and must be told so when root calls it.
     pub(crate) needs_userns: bool,
-    pub(crate) builds: Arc<Builds>,
+    pub(crate) builds: Arc<BuildLocks>,
 }
 
 impl Engine {
     /// The `wanted` engine, or else the first of Docker, Podman and Apptainer that answers.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::NoEngine`], with a reason for each engine tried, if none works. An
+    /// interrupt or a dry run gives [`Error::Exec`].
     pub fn detect(exec: &Exec, wanted: Option<EngineKind>) -> Result<Self, Error> {
         let mut reasons = Vec::new();
         for kind in EngineKind::BY_PREFERENCE {
@@ -90,7 +106,7 @@ impl Engine {
         Err(Error::NoEngine { reasons })
     }
 
-    /// An engine taken on trust, for a dry run. Its version is empty.
+    /// An engine that is assumed to work, for a dry run. Its version is empty.
     pub fn assumed(kind: EngineKind) -> Self {
         let builds = Arc::default();
         Self { kind, version: String::new(), rootless: false, needs_userns: false, builds }
@@ -113,10 +129,14 @@ impl Engine {
 
     /// Fails if the engine no longer answers, which then explains any other failure.
     pub(crate) fn check_alive(&self, exec: &Exec) -> Result<(), Error> {
-        Self::ask(exec, self.kind)?.map(drop).map_err(Error::Engine)
+        match Self::ask(exec, self.kind)? {
+            Ok(_) => Ok(()),
+            Err(reason) => Err(Error::Engine(reason)),
+        }
     }
 
-    /// The engine, or why it does not work.
+    /// Asks an engine about itself. The inner error says why it does not work, and the outer one is
+    /// an interrupt or a dry run.
     fn ask(exec: &Exec, kind: EngineKind) -> Result<Result<Self, String>, Error> {
         use gantry_exec::Error::{DryRun, Interrupted, NotFound};
         let question = match kind {
@@ -147,21 +167,26 @@ impl Engine {
             }
             EngineKind::Apptainer => (setting("PACKAGE_VERSION="), !geteuid().is_root()),
         };
-        match version.filter(|version| !version.is_empty() && answer.exit.success()) {
-            Some(version) => Ok(Self {
+        if answer.exit.success()
+            && let Some(version) = version
+            && !version.is_empty()
+        {
+            return Ok(Self {
                 version: version.to_owned(),
                 rootless,
                 needs_userns: !rootless && setting("APPTAINER_SUID_INSTALL=") == Some("0"),
                 ..Self::assumed(kind)
-            }),
-            None if info["host"]["buildahVersion"].is_string() => {
-                Err(format!("{kind} is Podman under another name: choose the engine podman"))
-            }
-            None => Err(explain(kind, info["ServerErrors"][0].as_str().unwrap_or(&answer.stderr))),
+            });
+        }
+        if info["host"]["buildahVersion"].is_string() {
+            Err(format!("{kind} is Podman under another name: choose the engine podman"))
+        } else {
+            Err(explain(kind, info["ServerErrors"][0].as_str().unwrap_or(&answer.stderr)))
         }
     }
 }
 
+/// Turns an engine's error output into a reason with a cure.
 fn explain(kind: EngineKind, said: &str) -> String {
     let said = said.trim().lines().last().unwrap_or("it printed no reason");
     match kind {

@@ -1,7 +1,9 @@
+//! The crate's error, which tells faults of the machine from faults of the project.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-/// Why there is no engine, image or container.
+/// An error from finding an engine, preparing an image or starting a container.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -84,6 +86,17 @@ impl Error {
                 | Self::Invalid(_)
                 | Self::Exec(Interrupted { .. } | DryRun(_))
         )
+    }
+
+    /// Explains why the command that pulls the image `name` failed.
+    pub(crate) fn from_failed_pull(name: &str, error: gantry_exec::Error) -> Self {
+        let gantry_exec::Error::Failed { tail, .. } = error else { return error.into() };
+        if tail.contains("invalid reference format") {
+            return Self::Invalid(format!(
+                "{name:?} is no image name: write one such as debian:12"
+            ));
+        }
+        Self::NotPulled { image: format!("the image {name}"), said: tail }
     }
 
     pub(crate) fn unreadable(path: &Path) -> impl Fn(io::Error) -> Self {

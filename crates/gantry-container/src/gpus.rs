@@ -1,4 +1,7 @@
-//! Each engine's way of passing GPUs.
+//! Turns a choice of GPUs into each engine's options and variables.
+//!
+//! Choosing the GPUs is left to the caller. A device outside `/dev` is a *stand-in*: a file under
+//! `GANTRY_SYSROOT` that takes the place of a real device.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,9 +9,10 @@ use std::path::{Path, PathBuf};
 use gantry_exec::Var;
 use gantry_gpu::{Gpu, Vendor, visibility, visibility_in_container};
 
-use crate::EngineKind;
-use crate::spec::{Access, Mount};
+use crate::engine::EngineKind;
+use crate::mount::{Access, Mount};
 
+/// The GPUs that a container is given.
 #[derive(Debug, Clone)]
 pub(crate) struct Gpus {
     pub(crate) vendor: Vendor,
@@ -17,22 +21,27 @@ pub(crate) struct Gpus {
 }
 
 impl Gpus {
+    /// The engine's options that pass the devices in.
     pub(crate) fn options(&self, engine: EngineKind) -> Vec<String> {
         let (real, stand_ins): (Vec<_>, Vec<_>) =
             self.paths().into_iter().partition(|path| path.starts_with("/dev"));
         let mut options = match (self.vendor, engine) {
             (Vendor::Nvidia, EngineKind::Apptainer) => vec!["--nv".to_owned()],
             (Vendor::Amd, EngineKind::Apptainer) => vec!["--rocm".to_owned()],
-            (Vendor::Nvidia, EngineKind::Docker) => match self.nvidia_ids().join(",") {
-                ids if self.chosen.is_empty() => vec![format!("--gpus={ids}")],
-                ids => vec![format!("--gpus=\"device={ids}\"")],
-            },
+            (Vendor::Nvidia, EngineKind::Docker) => {
+                let ids = self.nvidia_ids().join(",");
+                if self.chosen.is_empty() {
+                    vec![format!("--gpus={ids}")]
+                } else {
+                    vec![format!("--gpus=\"device={ids}\"")]
+                }
+            }
             (Vendor::Nvidia, EngineKind::Podman) => {
                 self.nvidia_ids().iter().map(|id| format!("--device=nvidia.com/gpu={id}")).collect()
             }
-            _ => real.iter().map(|path| device(engine, path)).collect(),
+            _ => real.iter().map(|path| device_option(engine, path)).collect(),
         };
-        options.extend(stand_ins.iter().map(|path| device(engine, path)));
+        options.extend(stand_ins.iter().map(|path| device_option(engine, path)));
         if self.vendor == Vendor::Amd && engine != EngineKind::Apptainer {
             // ROCm maps memory with system calls that the default profile forbids.
             options.push("--security-opt=seccomp=unconfined".to_owned());
@@ -40,7 +49,8 @@ impl Gpus {
         options
     }
 
-    /// Apptainer passes all of a vendor's devices, so there the host's mask picks ours.
+    /// The visibility variables. Apptainer passes in all of a vendor's devices, so there the mask
+    /// is the same as on the host.
     pub(crate) fn vars(&self, engine: EngineKind) -> Vec<(String, Var)> {
         match engine {
             EngineKind::Apptainer if self.vendor != Vendor::Intel => visibility(&self.chosen),
@@ -48,20 +58,20 @@ impl Gpus {
         }
     }
 
-    /// The device files on the host, with folders opened.
+    /// The device files on the host, with each folder replaced by its entries.
     pub(crate) fn nodes(&self) -> Vec<PathBuf> {
-        let open = |path: PathBuf| match path.read_dir() {
+        let expand = |path: PathBuf| match path.read_dir() {
             Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
             Err(_) => vec![path],
         };
-        self.paths().into_iter().flat_map(open).collect()
+        self.paths().into_iter().flat_map(expand).collect()
     }
 
     fn paths(&self) -> BTreeSet<PathBuf> {
+        if !self.chosen.is_empty() {
+            return self.chosen.iter().flat_map(|gpu| gpu.device_nodes.iter().cloned()).collect();
+        }
         match self.vendor {
-            _ if !self.chosen.is_empty() => {
-                self.chosen.iter().flat_map(|gpu| gpu.device_nodes.iter().cloned()).collect()
-            }
             Vendor::Nvidia => BTreeSet::new(),
             Vendor::Amd => ["/dev/kfd".into(), "/dev/dri".into()].into(),
             _ => ["/dev/dri".into()].into(),
@@ -76,15 +86,19 @@ impl Gpus {
     }
 }
 
-/// Where a device arrives: `SYSROOT/dev/kfd` at `/dev/kfd`.
+/// The path of a device in the container: `SYSROOT/dev/kfd` appears at `/dev/kfd`.
 pub(crate) fn path_inside(node: &Path) -> PathBuf {
-    let dev = node.ancestors().find(|folder| folder.ends_with("dev"));
-    let name = dev.and_then(|dev| node.strip_prefix(dev).ok());
-    name.map_or_else(|| node.to_owned(), |name| Path::new("/dev").join(name))
+    if let Some(dev) = node.ancestors().find(|folder| folder.ends_with("dev"))
+        && let Ok(name) = node.strip_prefix(dev)
+    {
+        return Path::new("/dev").join(name);
+    }
+    node.to_owned()
 }
 
-fn device(engine: EngineKind, node: &Path) -> String {
-    let (host, inside) = (node.canonicalize().unwrap_or_else(|_| node.into()), path_inside(node));
+fn device_option(engine: EngineKind, node: &Path) -> String {
+    let host = node.canonicalize().unwrap_or_else(|_| node.into());
+    let inside = path_inside(node);
     if engine == EngineKind::Apptainer {
         // It cannot rename a device, so a stand-in is linked into place once the container is up.
         Mount { inside: host.clone(), host, access: Access::Writable }.option()

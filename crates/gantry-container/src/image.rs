@@ -1,7 +1,19 @@
+//! Descriptions of images. Pulling and building them is left to `prepare`.
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 /// An image as a stage asks for it: by name, or as a Dockerfile.
+///
+/// ```
+/// use gantry_container::Image;
+///
+/// let pulled = Image::named("debian:12");
+/// assert_eq!(pulled.name(), Some("debian:12"));
+///
+/// let built = Image::dockerfile("docker/Dockerfile").arg("BASE", "debian:12");
+/// assert_eq!(built.build_args()["BASE"], "debian:12");
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[must_use]
 pub struct Image {
@@ -72,25 +84,28 @@ impl Image {
         &self.args
     }
 
-    /// The same, with the start of its name and of its `BASE` argument replaced. The longest
+    /// A copy with the start of its name and of its `BASE` argument replaced. The longest
     /// matching key of `mirrors` wins.
     pub fn with_mirrors(&self, mirrors: &BTreeMap<String, String>) -> Self {
         let mut image = self.clone();
-        let name = match &mut image.origin {
-            Origin::Named(name) => Some(name),
-            Origin::Dockerfile(_) => None,
-        };
-        for name in name.into_iter().chain(image.args.get_mut("BASE")) {
-            // Of two prefixes of one name, the longer sorts last.
-            if let Some((from, to)) = mirrors.iter().rfind(|(from, _)| name.starts_with(*from)) {
-                name.replace_range(..from.len(), to);
-            }
+        if let Origin::Named(name) = &mut image.origin {
+            apply_mirror(name, mirrors);
+        }
+        if let Some(base) = image.args.get_mut("BASE") {
+            apply_mirror(base, mirrors);
         }
         image
     }
 }
 
-/// An image that is on this machine.
+fn apply_mirror(name: &mut String, mirrors: &BTreeMap<String, String>) {
+    // Of two prefixes of one name, the longer sorts last.
+    if let Some((from, to)) = mirrors.iter().rfind(|(from, _)| name.starts_with(*from)) {
+        name.replace_range(..from.len(), to);
+    }
+}
+
+/// An image that is on this machine, as [`Engine::prepare`](crate::Engine::prepare) returns it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ReadyImage {
@@ -99,4 +114,14 @@ pub struct ReadyImage {
     /// A digest that changes when the image does. Empty in a dry run.
     pub id: String,
     pub(crate) keeps_entrypoint: bool,
+}
+
+/// An image that Gantry built, or pulled for Apptainer.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct BuiltImage {
+    /// What [`Engine::remove_image`](crate::Engine::remove_image) takes.
+    pub name: String,
+    /// Its size, including layers that it shares with other images.
+    pub bytes: u64,
 }

@@ -1,25 +1,32 @@
-//! Starting a container, and making the calling user at home in it.
+//! Has the engine start a container, gives the calling user a name in it, and tries its devices.
+//!
+//! Preparing the host's folders, and removing the container after a failure, are left to `start`.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use gantry_exec::{Cancel, Cmd, Event, Exec};
 
-use crate::error::tail;
+use crate::engine::EngineKind;
+use crate::error::{Error, tail};
 use crate::gpus::{Gpus, path_inside};
+use crate::image::ReadyImage;
 use crate::inside::{Inside, Who};
-use crate::{EngineKind, Error, ReadyImage, Spec};
+use crate::spec::Spec;
 
 /// Rootless Podman may first have to copy the whole image, and Apptainer to unpack it.
 const LAUNCH_TIMEOUT: Duration = Duration::from_secs(1200);
 /// How long a container may take to get as far as [`KEEP_ALIVE`].
 const READY_TIMEOUT: Duration = Duration::from_secs(30);
 
-/// Takes a file to make, as a sign that the entrypoint is done and the mounts are the host's.
+/// The container's main process. It creates the file `$1`, which shows that the entrypoint is done
+/// and that the mounts are the host's, and then sleeps.
 const KEEP_ALIVE: &str = r#": >"$1" && exec sleep 2147483647"#;
 
-/// Takes a uid, a home and groups. Editing the files, rather than mounting others over them, leaves
-/// `useradd` working. The first entry for a uid is the one that counts.
+/// Adds the user to `/etc/passwd` and `/etc/group`. Its arguments are a uid, a home and groups.
+///
+/// Editing the files, rather than mounting others over them, leaves `useradd` working. The new
+/// entry goes first, because the first entry for a uid is the one that counts.
 const REGISTER: &str = r#"uid=$1 home=$2; shift 2
 others=$(cat /etc/passwd 2>/dev/null)
 printf '%s\n' "gantry:x:$uid:$1::$home:/bin/sh" "$others" >/etc/passwd || exit
@@ -27,15 +34,16 @@ for gid; do
   grep -qs "^[^:]*:[^:]*:$gid:" /etc/group || echo "gantry$gid:x:$gid:" >>/etc/group || exit
 done"#;
 
-/// Takes a target and the link to make.
+/// Makes `$2` a link to `$1`.
 const LINK: &str = r#"mkdir -p "${2%/*}" && ln -s "$1" "$2""#;
 
-/// Takes devices, and lists those that cannot be opened.
+/// Prints those of its arguments that cannot be opened.
 const UNOPENED: &str = r#"for node; do (: <>"$node") 2>/dev/null || echo "$node"; done"#;
 
+/// The start of one container.
 pub(crate) struct Launch<'a> {
     inside: &'a Inside,
-    /// The host, under the caller's token.
+    /// Runs commands on the host. Unlike `inside.host`, the caller can cancel it.
     exec: Exec,
     image: &'a ReadyImage,
     spec: &'a Spec,
@@ -86,17 +94,23 @@ impl<'a> Launch<'a> {
         let run = self.client(&["run", "--detach", "--pull=never", "--no-healthcheck"]);
         let run =
             run.args(["--name", &self.inside.name]).args(self.inside.engine.run_args(self.spec));
-        let run = match self.image.keeps_entrypoint {
-            true => run.args(["--", &self.image.id, "/bin/sh"]),
-            false => run.args(["--entrypoint=/bin/sh", "--", &self.image.id]),
+        let run = if self.image.keeps_entrypoint {
+            run.args(["--", &self.image.id, "/bin/sh"])
+        } else {
+            run.args(["--entrypoint=/bin/sh", "--", &self.image.id])
         };
         let run = run.args(["-c", KEEP_ALIVE, "sh"]).arg(&ready);
         self.launch(run.clone())?;
+        self.wait_until_ready(&ready, &run)
+    }
 
-        let (start, mut nap) = (Instant::now(), Duration::from_millis(10));
+    /// Waits for [`KEEP_ALIVE`] to create the file `ready`. An interrupt is blamed on `run`.
+    fn wait_until_ready(&self, ready: &Path, run: &Cmd) -> Result<(), Error> {
+        let start = Instant::now();
+        let mut delay = Duration::from_millis(10);
         loop {
-            let waited = self.exec.cancel().sleep(nap);
-            waited.map_err(|interrupt| gantry_exec::Error::interrupted(&run, interrupt))?;
+            let waited = self.exec.cancel().sleep(delay);
+            waited.map_err(|interrupt| gantry_exec::Error::interrupted(run, interrupt))?;
             if ready.exists() {
                 return Ok(());
             }
@@ -105,14 +119,16 @@ impl<'a> Launch<'a> {
                 self.warn("the image's entrypoint has not run its arguments yet: going on anyway");
                 return Ok(());
             }
-            nap = (nap * 2).min(Duration::from_millis(500));
+            delay = (delay * 2).min(Duration::from_millis(500));
         }
     }
 
+    /// Runs the engine's command that starts the container.
     fn launch(&self, start: Cmd) -> Result<(), Error> {
         let interrupted = |interrupt| gantry_exec::Error::interrupted(&start, interrupt);
         self.exec.cancel().check().map_err(interrupted)?;
-        // A daemon would carry on without its client, and make the container after its removal.
+        // Docker's client is never cancelled: its daemon would carry on, and create the container
+        // after it had been removed.
         let (exec, limit) = match self.inside.engine.kind {
             EngineKind::Docker => (&self.inside.host, Duration::from_secs(180)),
             _ => (&self.exec, LAUNCH_TIMEOUT),
@@ -128,15 +144,17 @@ impl<'a> Launch<'a> {
         }
     }
 
+    /// Fails, with the container's log, if the container has exited.
     fn check_running(&self) -> Result<(), Error> {
         let format = "--format={{.State.Running}} {{.State.ExitCode}}";
         let state =
             self.exec.ask(self.client(&["container", "inspect", format, &self.inside.name]))?;
         let Some(code) = state.strip_prefix("false ") else { return Ok(()) };
         let log = self.exec.probe(self.client(&["logs", "--tail=20", &self.inside.name]))?;
-        let cure = match self.image.keeps_entrypoint {
-            true => "a kept entrypoint must end by running its arguments",
-            false => "it needs /bin/sh and sleep, and the engine must see this machine's folders",
+        let cure = if self.image.keeps_entrypoint {
+            "a kept entrypoint must end by running its arguments"
+        } else {
+            "it needs /bin/sh and sleep, and the engine must see this machine's folders"
         };
         let log = tail(&(log.stdout + &log.stderr));
         Err(self.failed(format!("it exited with {code} at once; {cure}. Its log:\n{log}")))
@@ -162,7 +180,7 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Only opening a device shows that its group arrived, which under a rootless engine it may not.
+    /// Warns of each device that the user cannot open, as when a rootless engine drops its group.
     fn try_devices(&self) -> Result<(), Error> {
         let nodes: Vec<_> = self.nodes().map(|node| path_inside(&node)).collect();
         if nodes.is_empty() {
@@ -197,6 +215,7 @@ impl<'a> Launch<'a> {
     }
 }
 
+/// Puts a cure in front of an engine's error message, if one is known.
 fn with_cure(said: String) -> String {
     let cures = [
         ("could not select device driver", "install the NVIDIA Container Toolkit"),

@@ -23,6 +23,7 @@
 mod build;
 mod container;
 mod context;
+mod dockerignore;
 mod engine;
 mod error;
 mod gpus;
@@ -30,21 +31,19 @@ mod housekeeping;
 mod image;
 mod inside;
 mod launch;
+mod mount;
+mod names;
+mod paths;
 mod prepare;
 mod root;
+mod run_args;
 mod sif;
 mod spec;
 mod start;
-
-use std::sync::{Mutex, MutexGuard, PoisonError};
+mod sync;
 
 pub use container::Container;
 pub use engine::{Engine, EngineKind};
 pub use error::Error;
-pub use housekeeping::BuiltImage;
-pub use image::{Image, ReadyImage};
+pub use image::{BuiltImage, Image, ReadyImage};
 pub use spec::Spec;
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}

@@ -1,20 +1,29 @@
-//! From an image as asked for to one that is on this machine.
+//! Makes sure that an image is on this machine.
+//!
+//! Docker's and Podman's pulls are done here. Builds are left to `build`, and Apptainer's images to
+//! `sif`.
 
-use std::path::{Path, PathBuf};
-
-use gantry_exec::{Exec, cmd};
+use gantry_exec::Exec;
 
 use crate::build::Build;
-use crate::image::Origin;
-use crate::{Engine, EngineKind, Error, Image, ReadyImage, sif};
+use crate::engine::{Engine, EngineKind};
+use crate::error::Error;
+use crate::image::{Image, Origin, ReadyImage};
+use crate::sif;
 
 impl Engine {
     /// Pulls a named image if it is absent. Builds a Dockerfile unless it, its context and its
     /// arguments have been built before; `rebuild` builds even then, with the engine's layer cache.
     /// A dry run does nothing.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::Invalid`] for a malformed name, [`Error::NotPulled`] if an image cannot be
+    /// fetched, [`Error::Source`] or [`Error::Build`] for a Dockerfile that cannot be read or
+    /// built, and [`Error::Engine`] if the engine is at fault. Apptainer cannot build at all.
     pub fn prepare(&self, exec: &Exec, image: &Image, rebuild: bool) -> Result<ReadyImage, Error> {
         let (name, id) = match (&image.origin, self.kind) {
-            (Origin::Named(name), _) if !is_usable(name) => {
+            (Origin::Named(name), _) if !is_valid_name(name) => {
                 return Err(Error::Invalid(format!(
                     "{name:?} is no image name: write one such as debian:12, or for a file ./NAME"
                 )));
@@ -32,7 +41,9 @@ impl Engine {
                     path.display()
                 )));
             }
-            (Origin::Dockerfile(path), _) => Build::of(exec, path, image)?.ensure(self, rebuild)?,
+            (Origin::Dockerfile(path), _) => {
+                Build::new(exec, path, image)?.ensure(self, rebuild)?
+            }
         };
         Ok(ReadyImage { name, id, keeps_entrypoint: image.keeps_entrypoint })
     }
@@ -43,15 +54,20 @@ impl Engine {
         }
         self.check_alive(exec)?;
         let pull = self.kind.client(["pull", "--", name]).title("pull image");
-        exec.run(pull).map_err(|error| not_pulled(name, error))?;
+        exec.run(pull).map_err(|error| Error::from_failed_pull(name, error))?;
         self.id_of_new_image(exec, name)
     }
 
+    /// The id of the image `name`, or `None` if the engine does not have it.
     pub(crate) fn image_id(&self, exec: &Exec, name: &str) -> Result<Option<String>, Error> {
         let found =
             exec.probe(self.kind.client(["image", "inspect", "--format={{.Id}}", "--", name]))?;
+        if !found.exit.success() {
+            return Ok(None);
+        }
+        // Docker prints the prefix, and Podman does not.
         let digits = found.stdout.trim().trim_start_matches("sha256:");
-        Ok(found.exit.success().then(|| format!("sha256:{digits}")))
+        Ok(Some(format!("sha256:{digits}")))
     }
 
     pub(crate) fn id_of_new_image(&self, exec: &Exec, name: &str) -> Result<String, Error> {
@@ -65,26 +81,6 @@ impl Engine {
     }
 }
 
-fn is_usable(name: &str) -> bool {
+fn is_valid_name(name: &str) -> bool {
     !name.trim().is_empty() && !name.starts_with('-') && !name.contains(char::is_control)
-}
-
-pub(crate) fn not_pulled(name: &str, error: gantry_exec::Error) -> Error {
-    match error {
-        gantry_exec::Error::Failed { tail, .. } if tail.contains("invalid reference format") => {
-            Error::Invalid(format!("{name:?} is no image name: write one such as debian:12"))
-        }
-        gantry_exec::Error::Failed { tail, .. } => {
-            Error::NotPulled { image: format!("the image {name}"), said: tail }
-        }
-        other => other.into(),
-    }
-}
-
-/// `path` as the commands of `exec` understand it.
-pub(crate) fn absolute(exec: &Exec, path: &Path) -> Result<PathBuf, Error> {
-    if path.is_absolute() {
-        return Ok(path.to_owned());
-    }
-    Ok(Path::new(&exec.ask(cmd!("pwd"))?).join(path))
 }

@@ -1,4 +1,6 @@
-//! Apptainer's images, which are files and folders.
+//! Finds, pulls and digests Apptainer's images, which are SIF files or sandbox folders.
+//!
+//! Apptainer keeps no list of images, so pulled ones are stored in the user's cache folder.
 
 use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
@@ -7,8 +9,10 @@ use std::path::{Path, PathBuf};
 use gantry_exec::Exec;
 use sha1_smol::Sha1;
 
-use crate::prepare::{absolute, not_pulled};
-use crate::{BuiltImage, EngineKind, Error, context};
+use crate::engine::EngineKind;
+use crate::error::Error;
+use crate::image::BuiltImage;
+use crate::paths::{absolute, walk};
 
 /// The path and digest of the image `name`, which is a path or else something to pull.
 pub(crate) fn find_or_pull(exec: &Exec, name: &str) -> Result<(String, String), Error> {
@@ -28,42 +32,48 @@ pub(crate) fn find_or_pull(exec: &Exec, name: &str) -> Result<(String, String), 
 }
 
 fn pull(exec: &Exec, name: &str, sif: &Path) -> Result<(), Error> {
-    let has_transport = name.contains("://")
-        || ["docker-daemon:", "docker-archive:", "oci-archive:"]
-            .iter()
-            .any(|it| name.starts_with(it));
+    let local_transports = ["docker-daemon:", "docker-archive:", "oci-archive:"];
+    let has_transport =
+        name.contains("://") || local_transports.iter().any(|prefix| name.starts_with(prefix));
     let source = if has_transport { name.to_owned() } else { format!("docker://{name}") };
     let cache = sif.with_file_name("");
-    let partial = fs::create_dir_all(&cache).and_then(|()| tempfile::tempdir_in(&cache));
-    let partial = partial.map_err(Error::unwritable(&cache))?;
+    fs::create_dir_all(&cache).map_err(Error::unwritable(&cache))?;
+    // The file gets its real name only when it is whole.
+    let partial = tempfile::tempdir_in(&cache).map_err(Error::unwritable(&cache))?;
     let pulled = partial.path().join("image.sif");
     let pull = EngineKind::Apptainer.client(["pull"]).arg(&pulled).arg(source).title("pull image");
-    exec.run(pull).map_err(|error| not_pulled(name, error))?;
+    exec.run(pull).map_err(|error| Error::from_failed_pull(name, error))?;
     fs::rename(pulled, sif).map_err(Error::unwritable(&cache))
 }
 
-/// From names, sizes and times, since reading gigabytes for each stage would be too slow.
+/// Digests names, sizes and times only, since reading gigabytes for each stage would be too slow.
 fn digest(image: &Path) -> std::io::Result<String> {
     let mut hash = Sha1::new();
-    let mut add = |path: &Path, it: &Metadata| {
-        if !it.is_dir() {
-            hash.update(
-                format!("{path:?} {} {} {}", it.len(), it.mtime(), it.mtime_nsec()).as_bytes(),
-            );
+    let mut visit = |path: &Path, metadata: &Metadata| {
+        if metadata.is_dir() {
+            // A folder that cannot be read is skipped.
+            return Ok(fs::read_dir(path).is_ok());
         }
-        Ok(it.is_dir() && fs::read_dir(path).is_ok())
+        let stamp =
+            format!("{path:?} {} {} {}", metadata.len(), metadata.mtime(), metadata.mtime_nsec());
+        hash.update(stamp.as_bytes());
+        Ok(false)
     };
-    if add(image, &image.metadata()?)? {
-        context::walk(image, &mut add).map_err(|(_, cause)| cause)?;
+    let is_sandbox = visit(image, &image.metadata()?)?;
+    if is_sandbox {
+        walk(image, &mut visit).map_err(|error| error.cause)?;
     }
     Ok(format!("sha1:{}", hash.digest()))
 }
 
+/// The folder of pulled images.
 fn cache(exec: &Exec) -> Result<PathBuf, Error> {
     let folder = |name| exec.var(name).map(PathBuf::from).filter(|path| path.is_absolute());
     let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
-    let unset = || Error::Engine("pulled images have nowhere to go: set HOME".to_owned());
-    Ok(cache.ok_or_else(unset)?.join("gantry/images"))
+    match cache {
+        Some(cache) => Ok(cache.join("gantry/images")),
+        None => Err(Error::Engine("pulled images have nowhere to go: set HOME".to_owned())),
+    }
 }
 
 /// The images pulled so far.

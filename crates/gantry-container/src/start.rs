@@ -1,20 +1,34 @@
-//! Readying the host for a container.
+//! Checks a [`Spec`] and prepares the host's folders for a container.
+//!
+//! Having the engine start the container is left to `launch`.
 
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, Mutex};
-use std::{env, fs, io};
+use std::{env, fs};
 
 use gantry_exec::{Cancel, Exec, Var};
 use rustix::fs::{Access as Permission, access};
 
-use crate::housekeeping::container_name;
+use crate::container::Container;
+use crate::engine::{Engine, EngineKind};
+use crate::error::Error;
+use crate::image::ReadyImage;
 use crate::inside::{Inside, identity};
 use crate::launch::Launch;
+use crate::mount::Access;
+use crate::names::container_name;
 use crate::root::Root;
-use crate::spec::Access;
-use crate::{Container, Engine, EngineKind, Error, ReadyImage, Spec};
+use crate::spec::Spec;
 
 impl Engine {
     /// Starts a container that lives until it is removed or dropped.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::Invalid`] or [`Error::Folder`] if the owner or a mount of `spec` cannot be
+    /// used, and [`Error::Start`] or [`Error::Engine`] if the container does not start. An
+    /// interrupt or a dry run gives [`Error::Exec`].
     pub fn start(&self, exec: &Exec, image: &ReadyImage, spec: &Spec) -> Result<Container, Error> {
         if exec.is_dry_run() {
             return Err(gantry_exec::Error::DryRun("what happens in a container".into()).into());
@@ -27,23 +41,36 @@ impl Engine {
             }
         };
         let spec = &spec.clone().scratch(&scratch);
-        check(spec)?;
-        let (name, home) = (container_name(spec), scratch.join("home"));
+        check_owner(&spec.owner)?;
+        prepare_mounts(spec)?;
+        let name = container_name(&spec.name, &spec.owner);
+        let home = scratch.join("home");
         let receipts = scratch.join(&name);
         for dir in [&home, &receipts] {
             fs::create_dir_all(dir).map_err(Error::unwritable(dir))?;
         }
 
-        let gpu_vars = spec.gpus.iter().flat_map(|gpus| gpus.vars(self.kind));
-        let vars = identity(&self.user_name(exec), &home).into_iter().chain(gpu_vars).collect();
-        // Removal has to work though the token has stopped or the folder is gone.
+        let mut vars = BTreeMap::from(identity(&self.user_name(exec), &home));
+        if let Some(gpus) = &spec.gpus {
+            vars.extend(gpus.vars(self.kind));
+        }
+        // Removal has to work even after the run is cancelled or its folder is gone.
         let host = self.without_leaks(exec).with_cancel(Cancel::new()).in_dir("/");
-        let (commands, is_removed) = Default::default();
-        let engine = self.clone();
-        let inside = Arc::new(Inside { engine, host, name, receipts, vars, commands, is_removed });
-        let writable = spec.writable().map(|mount| mount.inside.clone()).collect();
-        let root = (self.kind != EngineKind::Apptainer)
-            .then(|| Arc::new(Root::new(Arc::clone(&inside), writable)));
+        let inside = Arc::new(Inside {
+            engine: self.clone(),
+            host,
+            name,
+            receipts,
+            vars,
+            commands: AtomicU64::new(0),
+            is_removed: AtomicBool::new(false),
+        });
+        let root = if self.kind == EngineKind::Apptainer {
+            None
+        } else {
+            let writable = spec.writable().map(|mount| mount.inside.clone()).collect();
+            Some(Arc::new(Root::new(Arc::clone(&inside), writable)))
+        };
         // From here on, any failure drops this and so removes what was started.
         let container = Container { inside, root, temporary: Mutex::new(temporary) };
 
@@ -62,28 +89,34 @@ impl Engine {
         }
     }
 
-    /// `exec` less the variables that Apptainer passes on even when told to pass none.
+    /// `exec` without the variables that Apptainer passes on even when told to pass none.
     fn without_leaks(&self, exec: &Exec) -> Exec {
-        let own = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
-        let leaks = own.chain(exec.vars().keys().cloned()).filter(|name| {
-            let is_forwarded =
-                name.starts_with("APPTAINERENV_") || name.starts_with("SINGULARITYENV_");
-            self.kind == EngineKind::Apptainer
-                && (is_forwarded || name.to_lowercase().ends_with("_proxy"))
+        if self.kind != EngineKind::Apptainer {
+            return exec.clone();
+        }
+        let inherited = env::vars_os().filter_map(|(name, _)| name.into_string().ok());
+        let leaks = inherited.chain(exec.vars().keys().cloned()).filter(|name| {
+            name.starts_with("APPTAINERENV_")
+                || name.starts_with("SINGULARITYENV_")
+                || name.to_lowercase().ends_with("_proxy")
         });
         exec.with_vars(leaks.map(|name| (name, Var::Unset)))
     }
 }
 
-/// Refuses what an engine would misread, and makes folders before an engine makes them root's.
-fn check(spec: &Spec) -> Result<(), Error> {
-    let owner = &spec.owner;
-    if owner.is_empty()
-        || owner.contains(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
-    {
+/// Refuses an owner that cannot be part of a container's name.
+fn check_owner(owner: &str) -> Result<(), Error> {
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    if owner.is_empty() || !owner.chars().all(is_allowed) {
         let cure = "use letters, digits, `.`, `_` and `-`";
         return Err(Error::Invalid(format!("{owner:?} cannot own a container: {cure}")));
     }
+    Ok(())
+}
+
+/// Refuses paths that an engine would misread. Creates missing folders, since an engine would
+/// create them as root.
+fn prepare_mounts(spec: &Spec) -> Result<(), Error> {
     for path in spec.mounts.iter().flat_map(|mount| [&mount.host, &mount.inside]) {
         let is_plain = |text: &str| !text.contains(char::is_control) && text.trim() == text;
         if !path.is_absolute() || !path.to_str().is_some_and(is_plain) {
@@ -93,12 +126,16 @@ fn check(spec: &Spec) -> Result<(), Error> {
             )));
         }
     }
-    for path in spec.mounts.iter().filter(|it| it.access == Access::Created).map(|it| &it.host) {
-        let check_writable = |()| access(path, Permission::WRITE_OK).map_err(io::Error::from);
-        fs::create_dir_all(path).and_then(check_writable).map_err(Error::unwritable(path))?;
+    for mount in spec.mounts.iter().filter(|mount| mount.access == Access::Created) {
+        let unwritable = Error::unwritable(&mount.host);
+        fs::create_dir_all(&mount.host).map_err(&unwritable)?;
+        access(&mount.host, Permission::WRITE_OK).map_err(|errno| unwritable(errno.into()))?;
     }
-    spec.mounts.iter().try_for_each(|mount| {
-        let (path, cure) = (mount.host.clone(), "create it, or do not mount it");
-        mount.host.metadata().map(drop).map_err(|cause| Error::Folder { path, cause, cure })
-    })
+    for mount in &spec.mounts {
+        if let Err(cause) = mount.host.metadata() {
+            let cure = "create it, or do not mount it";
+            return Err(Error::Folder { path: mount.host.clone(), cause, cure });
+        }
+    }
+    Ok(())
 }
