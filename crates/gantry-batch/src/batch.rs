@@ -1,18 +1,28 @@
+//! The public face of a batch, and the rules by which processes share one.
+//!
+//! This module decides which process runs the batch, and carries out what the others ask for.
+//! It leaves the files to `store`, and starting and stopping jobs to a `Scheduler`.
+
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fmt, thread};
 
 use gantry_exec::{Event, Exec};
 
+use crate::backend::Backend;
 use crate::entry::Entry;
+use crate::error::Error;
+use crate::job::Job;
 use crate::local::Pool;
+use crate::report::{JobId, Outcome, Report, State};
 use crate::scheduler::Scheduler;
-use crate::slurm::Queue;
+use crate::slurm::queue::Queue;
 use crate::store::{Lock, Store, Wish};
-use crate::{Backend, Error, Job, JobId, Outcome, Report, State};
 
 /// How often the folder is read for what other processes have written.
 const FOLDER_INTERVAL: Duration = Duration::from_secs(1);
+/// How long the process that runs the batch may take to cancel jobs for another.
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// Jobs, and the folder that holds their state.
 ///
@@ -22,21 +32,51 @@ const FOLDER_INTERVAL: Duration = Duration::from_secs(1);
 ///
 /// A batch that was [created](Self::create) here cancels all its jobs when its token stops or it is
 /// dropped. One that was [opened](Self::open) ends only the local jobs that it started itself.
+///
+/// ```
+/// use gantry_batch::{Backend, Batch, Job, Local, Outcome};
+/// use gantry_exec::{Exec, cmd};
+///
+/// let exec = Exec::host();
+/// let folder = tempfile::tempdir()?;
+/// let mut batch = Batch::create(&exec, folder.path(), Backend::Local(Local::default()))?;
+/// batch.submit(Job::new("fail", cmd!("false")))?;
+/// batch.wait()?;
+///
+/// // Any process can read the outcome later.
+/// let reopened = Batch::open(&exec, folder.path())?;
+/// let outcomes: Vec<_> = reopened.jobs().map(|job| job.outcome()).collect();
+/// assert_eq!(outcomes, [Some(Outcome::Exited(1))]);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 pub struct Batch {
     pub(crate) exec: Exec,
     pub(crate) store: Store,
     pub(crate) scheduler: Box<dyn Scheduler>,
+    /// Held while this process runs the batch.
     pub(crate) lock: Option<Lock>,
+    /// Whether all jobs are cancelled when this value is interrupted or dropped.
     pub(crate) owns_jobs: bool,
     folder_read_at: Option<Instant>,
     /// For each job, the last attempt whose end `poll` has returned.
-    announced: Vec<u32>,
-    progress: (u64, u64),
+    reported_attempts: Vec<u32>,
+    reported_progress: Progress,
+}
+
+/// How many of the jobs have ended.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Progress {
+    done: u64,
+    total: u64,
 }
 
 impl Batch {
     /// Starts an empty batch in `dir`, which must not hold one already.
     /// In a dry run nothing is written, and each job is listed as a step and succeeds.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `dir` holds a batch or cannot be written, or if the Slurm settings are invalid.
     pub fn create(exec: &Exec, dir: impl AsRef<Path>, backend: Backend) -> Result<Self, Error> {
         let mut batch = Self::new(exec, Store::new(dir.as_ref())?, &backend)?;
         if !exec.is_dry_run() {
@@ -47,6 +87,10 @@ impl Batch {
     }
 
     /// Reads the batch in `dir`, as last recorded. In a dry run, no call changes it.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `dir` holds no readable batch, or one in a format that this release does not know.
     pub fn open(exec: &Exec, dir: impl AsRef<Path>) -> Result<Self, Error> {
         let (store, backend) = Store::open(dir.as_ref())?;
         let mut batch = Self::new(exec, store, &backend)?;
@@ -66,24 +110,30 @@ impl Batch {
             lock: None,
             owns_jobs: false,
             folder_read_at: None,
-            announced: Vec::new(),
-            progress: (0, 0),
+            reported_attempts: Vec::new(),
+            reported_progress: Progress::default(),
         })
     }
 
     /// Adds a job, also while others run. The next [`poll`](Self::poll) launches it if it fits.
+    ///
+    /// # Errors
+    ///
+    /// Fails if another process runs the batch, if the job can never fit in the local pool, or if
+    /// it cannot be saved. A command that has input, or whose program starts with `-`, is invalid.
     pub fn submit(&mut self, job: Job) -> Result<JobId, Error> {
-        if !self.exec.is_dry_run() && !self.take_over()? {
+        if !self.exec.is_dry_run() && !self.try_take_over()? {
             return Err(Error::Busy(self.store.dir.clone()));
         }
-        let (id, cmd) = (JobId(self.store.entries.len()), job.cmd.clone());
+        let id = JobId(self.store.entries.len());
+        let cmd = job.cmd.clone();
         let mut entry = Entry::new(&self.exec, &self.store.dir, id, job)?;
         if self.exec.is_dry_run() {
             self.exec.run(cmd.title(&entry.report.name))?;
             entry.report.state = State::Ended(Outcome::Exited(0));
             self.store.entries.push(entry);
         } else {
-            self.scheduler.admit(&entry.report.name, &entry.request)?;
+            self.scheduler.check_fits(&entry.report.name, &entry.request)?;
             self.store.put(entry)?;
         }
         Ok(id)
@@ -96,52 +146,79 @@ impl Batch {
 
     /// Whether every job has ended, as last seen.
     pub fn is_finished(&self) -> bool {
-        self.jobs().all(|job| job.outcome().is_some())
+        self.jobs().all(Report::has_ended)
     }
 
     /// Launches what fits, and returns the jobs that have ended since the last call. It waits for
     /// no job, and may be called as often as is convenient: Slurm is asked only when that is due.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be used or Slurm stays unreachable. An [opened](Self::open) batch
+    /// returns [`Error::Interrupted`] once its token has stopped.
     pub fn poll(&mut self) -> Result<Vec<Report>, Error> {
-        if !self.exec.is_dry_run() {
-            match self.exec.cancel().check() {
-                Ok(()) => {
-                    if self.catch_up()? {
-                        self.scheduler.launch(&mut self.store)?;
-                    }
-                }
-                Err(interrupt) if self.owns_jobs => self.stop(&self.unfinished(), &interrupt)?,
-                Err(interrupt) => {
-                    self.stop(&self.scheduler.children(), &interrupt)?;
-                    return Err(Error::Interrupted(interrupt));
+        if self.exec.is_dry_run() {
+            return Ok(self.take_newly_ended());
+        }
+        match self.exec.cancel().check() {
+            Ok(()) => {
+                let runs_batch = self.catch_up()?;
+                if runs_batch {
+                    self.scheduler.launch(&mut self.store)?;
                 }
             }
+            Err(interrupt) if self.owns_jobs => self.stop(&self.unfinished(), &interrupt)?,
+            Err(interrupt) => {
+                self.stop(&self.scheduler.children(), &interrupt)?;
+                return Err(Error::Interrupted(interrupt));
+            }
         }
-        Ok(self.announce())
+        Ok(self.take_newly_ended())
     }
 
     /// Polls until every job has ended, and returns them all.
+    ///
+    /// # Errors
+    ///
+    /// Fails when [`poll`](Self::poll) does.
     pub fn wait(&mut self) -> Result<Vec<Report>, Error> {
-        let mut nap = Duration::ZERO;
+        const SHORTEST_PAUSE: Duration = Duration::from_millis(2);
+        const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+
+        let mut pause = Duration::ZERO;
         loop {
-            nap = if self.poll()?.is_empty() { nap * 2 } else { Duration::ZERO };
+            let ended = self.poll()?;
             if self.is_finished() || self.exec.is_dry_run() {
                 return Ok(self.jobs().cloned().collect());
             }
-            nap = nap.clamp(Duration::from_millis(2), Duration::from_millis(100));
-            thread::sleep(nap);
+            if ended.is_empty() {
+                pause = (pause * 2).clamp(SHORTEST_PAUSE, LONGEST_PAUSE);
+            } else {
+                pause = SHORTEST_PAUSE;
+            }
+            thread::sleep(pause);
         }
     }
 
     /// Brings [`jobs`](Self::jobs) up to date and launches nothing, as a status command should.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be used or Slurm stays unreachable.
     pub fn refresh(&mut self) -> Result<(), Error> {
         if self.exec.is_dry_run() {
             return Ok(());
         }
         self.folder_read_at = None;
-        self.briefly(|batch| batch.catch_up().map(drop))
+        self.with_temporary_lock(Self::catch_up)?;
+        Ok(())
     }
 
     /// Cancels every job that has not ended, whichever process runs the batch.
+    ///
+    /// # Errors
+    ///
+    /// Fails when [`cancel`](Self::cancel) does.
     pub fn cancel_all(&mut self) -> Result<(), Error> {
         if self.lock.is_none() && !self.exec.is_dry_run() {
             self.read_folder()?;
@@ -150,18 +227,29 @@ impl Batch {
     }
 
     /// Cancels these jobs, and returns once that is done. Those that have ended stay as they are.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a job is not in this batch, if the folder cannot be used, if Slurm does not answer,
+    /// or if the process that runs the batch does not act within a minute.
     pub fn cancel(&mut self, jobs: impl IntoIterator<Item = JobId>) -> Result<(), Error> {
-        let jobs = self.known(jobs)?;
+        let jobs = self.checked_ids(jobs)?;
         if self.exec.is_dry_run() {
             return Ok(());
         }
         if self.lock.is_some() {
             return self.stop(&jobs, &"on request");
         }
-        jobs.iter().try_for_each(|&id| self.store.wish(Wish::Cancel, id))?;
+        for id in jobs {
+            self.store.add_wish(Wish::Cancel, id)?;
+        }
         let start = Instant::now();
-        while !self.briefly(Self::grant_wishes)? && !self.store.wishes(Wish::Cancel)?.is_empty() {
-            if start.elapsed() > Duration::from_secs(60) {
+        loop {
+            let granted_here = self.with_temporary_lock(Self::grant_wishes)?;
+            if granted_here || self.store.wishes(Wish::Cancel)?.is_empty() {
+                break;
+            }
+            if start.elapsed() > CANCEL_TIMEOUT {
                 return Err(Error::Busy(self.store.dir.clone()));
             }
             thread::sleep(Duration::from_millis(100));
@@ -169,26 +257,41 @@ impl Batch {
         self.read_folder()
     }
 
-    /// Makes these ended jobs wait again; then [`wait`](Self::wait) or [`detach`](Self::detach).
-    /// The caller chooses them, since a job can exit with 0 and still be wrong.
+    /// Puts these ended jobs back among the waiting ones. Follow it with [`wait`](Self::wait) or
+    /// [`detach`](Self::detach).
+    ///
+    /// The caller chooses the jobs, since a job can exit with 0 and still be wrong.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a job is not in this batch or has not ended, or if the folder cannot be used.
     pub fn resubmit(&mut self, jobs: impl IntoIterator<Item = JobId>) -> Result<(), Error> {
-        let jobs = self.known(jobs)?;
-        let mut reports = jobs.iter().map(|&id| &self.store.entry(id).report);
-        if let Some(job) = reports.find(|job| job.outcome().is_none()) {
-            return Err(Error::Invalid(format!("{job}: cancel it before resubmitting it")));
+        let jobs = self.checked_ids(jobs)?;
+        for &id in &jobs {
+            let job = &self.store.entry(id).report;
+            if !job.has_ended() {
+                return Err(Error::Invalid(format!("{job}: cancel it before resubmitting it")));
+            }
         }
         if self.exec.is_dry_run() {
             return Ok(());
         }
-        jobs.iter().try_for_each(|&id| self.store.wish(Wish::Resubmit, id))?;
-        if self.briefly(Self::grant_wishes)? { Ok(()) } else { self.read_folder() }
+        for id in jobs {
+            self.store.add_wish(Wish::Resubmit, id)?;
+        }
+        let granted_here = self.with_temporary_lock(Self::grant_wishes)?;
+        if !granted_here {
+            self.read_folder()?;
+        }
+        Ok(())
     }
 
-    /// Learns what has happened, and tells whether this process runs the batch.
+    /// Updates the jobs from the folder and the scheduler. Returns whether this process runs the batch.
     pub(crate) fn catch_up(&mut self) -> Result<bool, Error> {
         if self.folder_read_at.is_none_or(|at| at.elapsed() >= FOLDER_INTERVAL) {
             self.folder_read_at = Some(Instant::now());
-            if !self.grant_wishes()? {
+            let runs_batch = self.grant_wishes()?;
+            if !runs_batch {
                 self.read_folder()?;
             }
         }
@@ -198,17 +301,19 @@ impl Batch {
         Ok(self.lock.is_some())
     }
 
-    /// Does `work` without going on to run the batch, if this process did not already.
-    fn briefly<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
-        let was_running = self.lock.is_some();
+    /// Does `work`, and releases the lock afterwards if it was `work` that took it.
+    fn with_temporary_lock<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let had_lock = self.lock.is_some();
         let result = work(self);
-        if !was_running {
-            (self.lock, self.folder_read_at) = (None, None);
+        if !had_lock {
+            self.lock = None;
+            self.folder_read_at = None;
         }
         result
     }
 
-    fn take_over(&mut self) -> Result<bool, Error> {
+    /// Takes the lock if it is free. Returns whether this process runs the batch.
+    fn try_take_over(&mut self) -> Result<bool, Error> {
         if self.lock.is_none()
             && let Some(lock) = self.store.try_lock()?
         {
@@ -218,78 +323,96 @@ impl Batch {
         Ok(self.lock.is_some())
     }
 
-    /// Tells whether this process runs the batch, without which it can grant nothing.
+    /// Carries out the resubmissions and cancellations that processes have asked for.
+    /// Returns `false`, having done nothing, if another process runs the batch.
     fn grant_wishes(&mut self) -> Result<bool, Error> {
-        if !self.take_over()? {
+        if !self.try_take_over()? {
             return Ok(false);
         }
-        for id in self.known(self.store.wishes(Wish::Resubmit)?)? {
+        for id in self.checked_ids(self.store.wishes(Wish::Resubmit)?)? {
             let mut entry = self.store.entry(id).clone();
-            if entry.report.outcome().is_some() {
+            if entry.report.has_ended() {
                 entry.begin_again();
                 self.store.put(entry)?;
             }
-            self.store.forget(Wish::Resubmit, id)?;
+            self.store.remove_wish(Wish::Resubmit, id)?;
         }
-        let jobs = self.known(self.store.wishes(Wish::Cancel)?)?;
+        let jobs = self.checked_ids(self.store.wishes(Wish::Cancel)?)?;
         self.stop(&jobs, &"on request")?;
-        jobs.into_iter().try_for_each(|id| self.store.forget(Wish::Cancel, id))?;
+        for id in jobs {
+            self.store.remove_wish(Wish::Cancel, id)?;
+        }
         Ok(true)
     }
 
     /// Reads what another process has recorded, showing a job that is to be resubmitted as waiting.
     pub(crate) fn read_folder(&mut self) -> Result<(), Error> {
         // In this order, since a wish is removed only after its effect is recorded.
-        let again = self.store.wishes(Wish::Resubmit)?;
+        let resubmitted = self.store.wishes(Wish::Resubmit)?;
         self.store.reload()?;
-        let wished = |entry: &&mut Entry| again.binary_search(&entry.report.id).is_ok();
-        let entries = self.store.entries.iter_mut().filter(wished);
-        entries.filter(|entry| entry.report.outcome().is_some()).for_each(Entry::begin_again);
+        for entry in &mut self.store.entries {
+            if entry.report.has_ended() && resubmitted.binary_search(&entry.report.id).is_ok() {
+                entry.begin_again();
+            }
+        }
         Ok(())
     }
 
+    /// Stops those of `jobs` that have not ended, and records them as cancelled for `reason`.
     fn stop(&mut self, jobs: &[JobId], reason: &dyn fmt::Display) -> Result<(), Error> {
-        let is_live = |store: &Store, id| store.entry(id).report.outcome().is_none();
-        let jobs: Vec<_> = jobs.iter().copied().filter(|&id| is_live(&self.store, id)).collect();
-        if !jobs.is_empty() {
-            self.scheduler.stop(&mut self.store, &jobs)?;
+        let mut unfinished = jobs.to_vec();
+        unfinished.retain(|&id| !self.store.entry(id).report.has_ended());
+        if unfinished.is_empty() {
+            return Ok(());
         }
-        for id in jobs {
-            if self.store.entry(id).report.outcome().is_none_or(|end| end == Outcome::Cancelled) {
+        self.scheduler.stop(&mut self.store, &unfinished)?;
+        for id in unfinished {
+            // A job that ended by itself in the meantime keeps its own outcome.
+            let outcome = self.store.entry(id).report.outcome();
+            if matches!(outcome, None | Some(Outcome::Cancelled)) {
                 self.store.end(id, Outcome::Cancelled, Some(reason.to_string()))?;
             }
         }
         Ok(())
     }
 
-    fn announce(&mut self) -> Vec<Report> {
-        self.announced.resize(self.store.entries.len(), 0);
-        let (mut ended, mut done) = (Vec::new(), 0);
-        for (entry, announced) in self.store.entries.iter().zip(&mut self.announced) {
-            if entry.report.outcome().is_some() {
-                done += 1;
-                if std::mem::replace(announced, entry.attempt) != entry.attempt {
-                    ended.push(entry.report.clone());
-                }
+    /// Returns the jobs that have ended since the last call, and emits the progress if it changed.
+    fn take_newly_ended(&mut self) -> Vec<Report> {
+        let entries = &self.store.entries;
+        self.reported_attempts.resize(entries.len(), 0);
+        let mut newly_ended = Vec::new();
+        let mut progress = Progress { done: 0, total: entries.len() as u64 };
+        for (entry, reported_attempt) in entries.iter().zip(&mut self.reported_attempts) {
+            if !entry.report.has_ended() {
+                continue;
+            }
+            progress.done += 1;
+            if *reported_attempt != entry.attempt {
+                *reported_attempt = entry.attempt;
+                newly_ended.push(entry.report.clone());
             }
         }
-        let total = self.announced.len() as u64;
-        if std::mem::replace(&mut self.progress, (done, total)) != (done, total) {
-            self.exec.emit(Event::Progress { done, total });
+        if progress != self.reported_progress {
+            self.reported_progress = progress;
+            self.exec.emit(Event::Progress { done: progress.done, total: progress.total });
         }
-        ended
+        newly_ended
     }
 
     fn unfinished(&self) -> Vec<JobId> {
-        self.store.select(|job| job.outcome().is_none())
+        self.store.select(|job| !job.has_ended())
     }
 
-    fn known(&self, jobs: impl IntoIterator<Item = JobId>) -> Result<Vec<JobId>, Error> {
-        let check = |id: JobId| match self.store.entries.get(id.0) {
-            Some(_) => Ok(id),
-            None => Err(Error::Invalid(format!("this batch has no job {}", id.0))),
-        };
-        jobs.into_iter().map(check).collect()
+    /// Collects `jobs`, and fails if one of them is not in this batch.
+    fn checked_ids(&self, jobs: impl IntoIterator<Item = JobId>) -> Result<Vec<JobId>, Error> {
+        let mut ids = Vec::new();
+        for id in jobs {
+            if id.0 >= self.store.entries.len() {
+                return Err(Error::Invalid(format!("this batch has no job {}", id.0)));
+            }
+            ids.push(id);
+        }
+        Ok(ids)
     }
 }
 

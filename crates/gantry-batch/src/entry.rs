@@ -1,4 +1,4 @@
-//! A job as it is stored.
+//! A job in the form in which it is stored. `store` reads and writes it.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -6,14 +6,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use gantry_exec::support::AtPath;
 use gantry_exec::{Cancel, Cmd, Exec, Recorder, Var};
 use serde::{Deserialize, Serialize};
 
-use crate::error::AtPath;
-use crate::{Error, Job, JobId, Report, Request, State};
+use crate::error::Error;
+use crate::job::{Job, Request};
+use crate::report::{JobId, Report, State};
 
+/// An argument or a variable's value, which need not be UTF-8.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Word(#[serde(with = "text")] pub(crate) OsString);
+pub(crate) struct Word(#[serde(with = "crate::os_text")] pub(crate) OsString);
 
 /// Everything needed to run a job again, and what became of its latest attempt.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,7 +34,7 @@ pub(crate) struct Entry {
 impl Entry {
     pub(crate) fn new(exec: &Exec, batch_dir: &Path, id: JobId, job: Job) -> Result<Self, Error> {
         let Job { name, cmd, stdout, stderr, request } = job;
-        let cmd = completed(exec, cmd)?;
+        let cmd = resolve_command(exec, cmd)?;
         if cmd.get_stdin().is_some() {
             return Err(Error::Invalid(format!("{name}: a job has no input; give it a file")));
         }
@@ -40,49 +43,60 @@ impl Entry {
         }
         let dir = cmd.get_dir().unwrap_or(Path::new("."));
         let dir = std::path::absolute(dir).at(dir)?;
-        let output = |path: Option<PathBuf>, extension| match path {
+        let output_path = |path: Option<PathBuf>, extension| match path {
             Some(path) => dir.join(path),
             None => batch_dir.join(format!("jobs/{}.{extension}", id.0)),
         };
-        let env = cmd.get_env().iter().filter_map(|(name, var)| match var {
-            Var::Set(value) => Some((name.clone(), Some(Word(value.clone())))),
-            Var::Unset => Some((name.clone(), None)),
-            _ => None,
-        });
-        let (stdout, stderr) = (output(stdout, "out"), output(stderr, "err"));
-        let (state, reason, node, slurm_id, elapsed) = (State::Waiting, None, None, None, None);
+        let stdout = output_path(stdout, "out");
+        let stderr = output_path(stderr, "err");
+
+        let mut env = BTreeMap::new();
+        for (name, var) in cmd.get_env() {
+            let value = match var {
+                Var::Set(value) => Some(Word(value.clone())),
+                Var::Unset => None,
+                // Secrets are never written to disk.
+                _ => continue,
+            };
+            env.insert(name.clone(), value);
+        }
         Ok(Self {
             attempt: 1,
             report: Report {
                 id,
                 name,
-                state,
-                reason,
-                node,
-                slurm_id,
-                elapsed,
+                state: State::Waiting,
+                reason: None,
+                node: None,
+                slurm_id: None,
+                elapsed: None,
                 dir,
                 stdout,
                 stderr,
             },
             request,
             argv: cmd.get_argv().iter().cloned().map(Word).collect(),
-            env: env.collect(),
+            env,
             missing_since: None,
         })
     }
 
+    /// Starts a new attempt, which waits to be launched.
     pub(crate) fn begin_again(&mut self) {
         self.attempt += 1;
         self.missing_since = None;
         let job = &mut self.report;
         job.state = State::Waiting;
-        (job.reason, job.node, job.slurm_id, job.elapsed) = (None, None, None, None);
+        job.reason = None;
+        job.node = None;
+        job.slurm_id = None;
+        job.elapsed = None;
     }
 }
 
-/// `cmd` with the folder and environment that `exec` would give it.
-fn completed(exec: &Exec, cmd: Cmd) -> Result<Cmd, Error> {
+/// Returns `cmd` with the folder and environment that `exec` would give it.
+/// The command goes to a recorder, so nothing runs.
+fn resolve_command(exec: &Exec, cmd: Cmd) -> Result<Cmd, Error> {
     let recorder = Arc::new(Recorder::default());
     exec.with_runner(recorder.clone())
         .with_cancel(Cancel::new())
@@ -90,37 +104,4 @@ fn completed(exec: &Exec, cmd: Cmd) -> Result<Cmd, Error> {
         .witnessed_by(|_| {})
         .run(cmd)?;
     Ok(recorder.commands().swap_remove(0))
-}
-
-/// Paths and arguments as JSON strings, or as lists of bytes where they are not UTF-8.
-pub(crate) mod text {
-    use std::ffi::{OsStr, OsString};
-    use std::os::unix::ffi::OsStringExt;
-
-    use serde::{Deserialize, Deserializer, Serialize, Serializer};
-
-    pub(crate) fn serialize<S: Serializer>(
-        text: &impl AsRef<OsStr>,
-        to: S,
-    ) -> Result<S::Ok, S::Error> {
-        match text.as_ref().to_str() {
-            Some(text) => text.serialize(to),
-            None => text.as_ref().as_encoded_bytes().serialize(to),
-        }
-    }
-
-    pub(crate) fn deserialize<'de, D: Deserializer<'de>, T: From<OsString>>(
-        from: D,
-    ) -> Result<T, D::Error> {
-        #[derive(Deserialize)]
-        #[serde(untagged)]
-        enum Text {
-            Utf8(String),
-            Bytes(Vec<u8>),
-        }
-        Ok(T::from(match Text::deserialize(from)? {
-            Text::Utf8(text) => text.into(),
-            Text::Bytes(bytes) => OsString::from_vec(bytes),
-        }))
-    }
 }

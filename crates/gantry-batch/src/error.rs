@@ -1,16 +1,21 @@
+//! The crate's error type.
+
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gantry_exec::Interrupt;
+use gantry_exec::support::PathError;
 
-/// Why a batch could not go on. A job that fails is no error: it has an [`Outcome`](crate::Outcome).
+/// Why a batch could not go on.
+///
+/// A job that fails is not an error: it has an [`Outcome`](crate::Outcome).
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// A job, a setting or a call makes no sense.
+    /// A job, a setting or an argument is invalid.
     #[error("{0}")]
     Invalid(String),
-    /// No node, or not this machine, can ever run a job.
+    /// A job asks for more than any node has, or more than the local pool has.
     #[error("{0}")]
     Unsatisfiable(String),
     /// Slurm does not answer. The jobs are as they were, and the call can be repeated.
@@ -39,12 +44,8 @@ pub enum Error {
     Exec(#[from] gantry_exec::Error),
 }
 
-pub(crate) trait AtPath<T> {
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::File { path: path.to_owned(), cause: cause.into() })
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        Self::File { path: error.path, cause: error.cause }
     }
 }

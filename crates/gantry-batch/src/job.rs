@@ -1,3 +1,5 @@
+//! What a caller submits: a command, and the resources that it needs. Nothing here runs it.
+
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
@@ -10,6 +12,15 @@ use serde::{Deserialize, Serialize};
 ///
 /// Variables that the command sets are kept in the batch's folder. Its secrets are not: the job
 /// inherits them from the process that starts it.
+///
+/// ```
+/// use gantry_batch::{Job, Request};
+/// use gantry_exec::cmd;
+///
+/// let job = Job::new("solve", cmd!("./solver", "--steps=100"))
+///     .stdout("solve.log")
+///     .request(Request::new().cores(8).gpus(1));
+/// ```
 #[derive(Debug, Clone)]
 #[must_use]
 pub struct Job {
@@ -27,12 +38,12 @@ impl Job {
         Self { name: name.into(), cmd, stdout: None, stderr: None, request: Request::new() }
     }
 
-    /// Replaces this file with standard output. A relative path is taken from the job's folder.
+    /// Writes standard output to this file, replacing it. A relative path starts at the job's folder.
     pub fn stdout(self, path: impl Into<PathBuf>) -> Self {
         Self { stdout: Some(path.into()), ..self }
     }
 
-    /// The same for standard error, which may share the file.
+    /// Writes standard error to this file, which may be the same as for [`stdout`](Self::stdout).
     pub fn stderr(self, path: impl Into<PathBuf>) -> Self {
         Self { stderr: Some(path.into()), ..self }
     }
@@ -44,6 +55,17 @@ impl Job {
 }
 
 /// What a job needs, all on one node. A local pool looks at cores, memory and time only.
+///
+/// ```
+/// use std::time::Duration;
+///
+/// use gantry_batch::{FeatureSet, Request};
+///
+/// let request = Request::new()
+///     .memory_mib(4096)
+///     .time_limit(Duration::from_secs(3600))
+///     .any_of([FeatureSet::all(["a100"]), FeatureSet::all(["h100"]).without(["mig"])]);
+/// ```
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[must_use]
 pub struct Request {
@@ -55,32 +77,32 @@ pub struct Request {
 }
 
 impl Request {
-    /// One core, and the site's defaults otherwise.
+    /// Asks for one core, and the site's defaults otherwise.
     pub fn new() -> Self {
         Self::default()
     }
 
-    /// This many cores.
+    /// Asks for this many cores.
     pub fn cores(self, cores: u32) -> Self {
         Self { cores: Some(cores), ..self }
     }
 
-    /// This much memory. Zero asks for nothing, though to Slurm it would mean a whole node's.
+    /// Asks for this much memory. Zero asks for nothing, though to Slurm it would mean a whole node's.
     pub fn memory_mib(self, mib: u64) -> Self {
         Self { memory_mib: (mib > 0).then_some(mib), ..self }
     }
 
-    /// This many GPUs, each of them visible to every task of the job.
+    /// Asks for this many GPUs, each of them visible to every task of the job.
     pub fn gpus(self, gpus: u32) -> Self {
         Self { gpus, ..self }
     }
 
-    /// At most this long, counted from the job's start. Slurm rounds it up to whole minutes.
+    /// Limits how long the job may run once started. Slurm rounds it up to whole minutes.
     pub fn time_limit(self, limit: Duration) -> Self {
         Self { time_limit: Some(limit), ..self }
     }
 
-    /// A node that matches any of these sets. With no set at all, any node will do.
+    /// Asks for a node that matches any of these sets. With no set at all, any node will do.
     pub fn any_of(self, sets: impl IntoIterator<Item = FeatureSet>) -> Self {
         Self { any_of: sets.into_iter().collect(), ..self }
     }
@@ -99,12 +121,12 @@ pub struct FeatureSet {
 }
 
 impl FeatureSet {
-    /// Nodes that have all of `features`.
+    /// Matches the nodes that have all of `features`.
     pub fn all(features: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { with: features.into_iter().map(Into::into).collect(), without: BTreeSet::new() }
     }
 
-    /// Less the nodes that have any of `features`.
+    /// Leaves out the nodes that have any of `features`.
     pub fn without(mut self, features: impl IntoIterator<Item: Into<String>>) -> Self {
         self.without.extend(features.into_iter().map(Into::into));
         self
@@ -119,6 +141,9 @@ impl fmt::Display for FeatureSet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let negated = self.without.iter().map(|feature| format!("not {feature}"));
         let terms: Vec<_> = self.with.iter().cloned().chain(negated).collect();
-        f.write_str(&if terms.is_empty() { "any features".into() } else { terms.join(" and ") })
+        if terms.is_empty() {
+            return f.write_str("any features");
+        }
+        f.write_str(&terms.join(" and "))
     }
 }

@@ -19,22 +19,24 @@
 //! [lost](Outcome::Lost), never passed. For work that outlasts a login, [`Batch::detach`] it and
 //! later [`Batch::open`] it again. [`Cluster`] tells beforehand whether any node can run a job.
 
+mod backend;
 mod batch;
 mod detach;
 mod entry;
 mod error;
 mod job;
 mod local;
+mod memory;
+mod os_text;
 mod record;
 mod report;
 mod scheduler;
 mod slurm;
 mod store;
 
+pub use backend::{Backend, Local, Slurm};
 pub use batch::Batch;
 pub use error::Error;
 pub use job::{FeatureSet, Job, Request};
-pub use local::Local;
 pub use report::{JobId, Outcome, Report, State};
-pub use scheduler::Backend;
-pub use slurm::{Cluster, Node, Placement, Slurm};
+pub use slurm::cluster::{Cluster, Node, Placement};

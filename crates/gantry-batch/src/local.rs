@@ -1,33 +1,26 @@
-//! The pool on this machine: a thread for each running job.
+//! The scheduler for this machine, which gives each running job a thread that waits for it.
+//!
+//! It also follows orphans: jobs that are still running after the process that started them died.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::num::NonZero;
-use std::path::Path;
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use gantry_exec::{Cancel, Captured, Exec, Interrupt, cmd};
 use rustix::process::{Pid, Signal, kill_process_group};
-use serde::{Deserialize, Serialize};
 
+use crate::backend::Local;
+use crate::error::Error;
+use crate::job::Request;
+use crate::memory;
 use crate::record::{Record, last_line};
+use crate::report::{JobId, Outcome, Report, State};
 use crate::scheduler::Scheduler;
 use crate::store::Store;
-use crate::{Error, JobId, Outcome, Request, State};
 
-/// The size of a pool on this machine. Jobs start in order, as their cores and memory come free.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
-#[non_exhaustive]
-pub struct Local {
-    /// Cores for all jobs together; by default this process's. A job that wants more runs alone.
-    pub cores: Option<u32>,
-    /// Memory for all jobs together. On Linux the default is the machine's, within the cgroup's
-    /// limit; elsewhere there is none.
-    pub memory_mib: Option<u64>,
-}
-
+/// Runs as many jobs at once as its cores and memory allow.
 pub(crate) struct Pool {
     exec: Exec,
     cores: u32,
@@ -35,9 +28,24 @@ pub(crate) struct Pool {
     children: BTreeMap<JobId, Child>,
 }
 
+/// A job that this process started.
 struct Child {
     cancel: Cancel,
     thread: JoinHandle<Result<Captured, gantry_exec::Error>>,
+}
+
+/// The cores and memory that some jobs ask for together.
+#[derive(Default)]
+struct Usage {
+    cores: u32,
+    memory_mib: u64,
+}
+
+impl Usage {
+    fn add(&mut self, request: &Request) {
+        self.cores = self.cores.saturating_add(request.core_count());
+        self.memory_mib = self.memory_mib.saturating_add(request.memory_mib.unwrap_or(0));
+    }
 }
 
 impl Pool {
@@ -46,7 +54,7 @@ impl Pool {
         Self {
             exec: exec.clone(),
             cores: local.cores.unwrap_or_else(machine_cores).max(1),
-            memory_mib: local.memory_mib.or_else(machine_memory_mib).unwrap_or(u64::MAX),
+            memory_mib: local.memory_mib.or_else(memory::usable_mib).unwrap_or(u64::MAX),
             children: BTreeMap::new(),
         }
     }
@@ -56,41 +64,48 @@ impl Pool {
             return store.end(id, Outcome::Exited(126), Some(error.to_string()));
         }
         let node = rustix::system::uname().nodename().to_string_lossy().into_owned();
-        store.update(id, |job| (job.state, job.node) = (State::Running, Some(node)))?;
+        store.update(id, |job| {
+            job.state = State::Running;
+            job.node = Some(node);
+        })?;
         let limit = store.entry(id).request.time_limit.unwrap_or(Duration::MAX);
         let cmd = store.command(id, cmd!("/bin/sh")).timeout(limit);
         let cancel = self.exec.cancel().child(None);
         let exec = self.exec.with_cancel(cancel.clone());
-        self.children.insert(id, Child { cancel, thread: thread::spawn(move || exec.probe(cmd)) });
+        let thread = thread::spawn(move || exec.probe(cmd));
+        self.children.insert(id, Child { cancel, thread });
         Ok(())
     }
 
+    /// Waits for a job that this process started, and records how it ended.
     fn reap(&mut self, store: &mut Store, id: JobId) -> Result<(), Error> {
         let Some(child) = self.children.remove(&id) else { return Ok(()) };
         let result = child.thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let (outcome, reason) = match (result, store.record(id).outcome()) {
-            (Ok(script), Some(outcome)) => (outcome, last_line(&script.stderr)),
-            (Ok(script), None) => {
-                let reason = format!("its script {} and left no exit record", script.exit);
-                (Outcome::Lost, last_line(&script.stderr).or(Some(reason)))
+        match result {
+            Ok(script) => {
+                let message = last_line(&script.stderr);
+                if let Some(outcome) = store.record(id).outcome() {
+                    return store.end(id, outcome, message);
+                }
+                let reason = message.unwrap_or_else(|| {
+                    format!("its script {} and left no exit record", script.exit)
+                });
+                store.end(id, Outcome::Lost, Some(reason))
             }
-            (Err(gantry_exec::Error::Interrupted { interrupt, .. }), _) => {
+            Err(gantry_exec::Error::Interrupted { interrupt, .. }) => {
                 // A deadline of the whole batch is not this job's time limit.
-                let own =
+                let hit_own_limit =
                     matches!(interrupt, Interrupt::TimedOut(_)) && child.cancel.check().is_ok();
-                (
-                    if own { Outcome::TimedOut } else { Outcome::Cancelled },
-                    Some(interrupt.to_string()),
-                )
+                let outcome = if hit_own_limit { Outcome::TimedOut } else { Outcome::Cancelled };
+                store.end(id, outcome, Some(interrupt.to_string()))
             }
-            (Err(error), _) => (Outcome::Lost, Some(error.to_string())),
-        };
-        store.end(id, outcome, reason)
+            Err(error) => store.end(id, Outcome::Lost, Some(error.to_string())),
+        }
     }
 }
 
 impl Scheduler for Pool {
-    fn admit(&self, name: &str, request: &Request) -> Result<(), Error> {
+    fn check_fits(&self, name: &str, request: &Request) -> Result<(), Error> {
         match request.memory_mib {
             Some(mib) if mib > self.memory_mib => Err(Error::Unsatisfiable(format!(
                 "{name} asks for {mib} MiB of memory and the local pool has {}: \
@@ -102,7 +117,7 @@ impl Scheduler for Pool {
     }
 
     fn watch(&mut self, store: &mut Store) -> Result<(), Error> {
-        for id in store.select(|job| job.is_launched()) {
+        for id in store.select(Report::is_launched) {
             match self.children.get(&id) {
                 Some(child) if child.thread.is_finished() => self.reap(store, id)?,
                 Some(_) => {}
@@ -113,19 +128,19 @@ impl Scheduler for Pool {
     }
 
     fn launch(&mut self, store: &mut Store) -> Result<bool, Error> {
-        let (mut cores, mut memory) = (0u32, 0u64);
-        let running = store.select(|job| job.is_launched());
-        for id in running.into_iter().chain(store.select(|job| job.state == State::Waiting)) {
-            let entry = store.entry(id);
-            let is_alone = cores == 0;
-            cores = cores.saturating_add(entry.request.core_count());
-            memory = memory.saturating_add(entry.request.memory_mib.unwrap_or(0));
-            if entry.report.state == State::Waiting {
-                if !is_alone && (cores > self.cores || memory > self.memory_mib) {
-                    break;
-                }
-                self.start(store, id)?;
+        let mut usage = Usage::default();
+        for id in store.select(Report::is_launched) {
+            usage.add(&store.entry(id).request);
+        }
+        for id in store.select(|job| job.state == State::Waiting) {
+            // A job that is larger than the whole pool may still run alone.
+            let is_alone = usage.cores == 0;
+            usage.add(&store.entry(id).request);
+            let fits = usage.cores <= self.cores && usage.memory_mib <= self.memory_mib;
+            if !fits && !is_alone {
+                break;
             }
+            self.start(store, id)?;
         }
         Ok(false)
     }
@@ -161,22 +176,20 @@ impl Scheduler for Pool {
 fn watch_orphan(store: &mut Store, id: JobId) -> Result<(), Error> {
     let record = store.record(id);
     if orphan_group(&record).is_none() {
-        let outcome = record.outcome();
-        let reason = "it is not running on this machine and left no exit record";
-        return store.end(
-            id,
-            outcome.unwrap_or(Outcome::Lost),
-            outcome.is_none().then(|| reason.into()),
-        );
-    }
-    let age = record.started_at().and_then(|at| at.elapsed().ok());
-    match store.entry(id).request.time_limit {
-        Some(limit) if age > Some(limit) => {
-            kill_orphan(&record);
-            store.end(id, Outcome::TimedOut, Some(Interrupt::TimedOut(limit).to_string()))
+        if let Some(outcome) = record.outcome() {
+            return store.end(id, outcome, None);
         }
-        _ => Ok(()),
+        let reason = "it is not running on this machine and left no exit record";
+        return store.end(id, Outcome::Lost, Some(reason.into()));
     }
+    if let Some(limit) = store.entry(id).request.time_limit
+        && let Some(started_at) = record.started_at()
+        && started_at.elapsed().is_ok_and(|age| age > limit)
+    {
+        kill_orphan(&record);
+        return store.end(id, Outcome::TimedOut, Some(Interrupt::TimedOut(limit).to_string()));
+    }
+    Ok(())
 }
 
 fn kill_orphan(record: &Record) {
@@ -186,29 +199,12 @@ fn kill_orphan(record: &Record) {
     }
 }
 
-/// Process numbers are reused, so the script must also have this record among its arguments.
+/// The process group of an orphan's script, if it is still running.
 fn orphan_group(record: &Record) -> Option<Pid> {
     let pid = record.start()?.pid;
+    // Process numbers are reused, so the process must also have this record among its arguments.
     let arguments = fs::read(format!("/proc/{pid}/cmdline")).ok()?;
-    let stem = record.0.as_os_str().as_encoded_bytes();
-    arguments.split(|&byte| byte == 0).any(|word| word == stem).then(|| Pid::from_raw(pid))?
-}
-
-fn machine_memory_mib() -> Option<u64> {
-    let meminfo = fs::read_to_string("/proc/meminfo").ok()?;
-    let total = meminfo.lines().find_map(|line| line.strip_prefix("MemTotal:"))?;
-    let total = total.trim_end_matches("kB").trim().parse::<u64>().ok()? << 10;
-
-    let cgroups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let limits = cgroups.lines().filter_map(|line| {
-        let (controllers, group) = line.split_once(':')?.1.split_once(":/")?;
-        let (root, file) = match controllers {
-            "" => ("/sys/fs/cgroup", "memory.max"),
-            "memory" => ("/sys/fs/cgroup/memory", "memory.limit_in_bytes"),
-            _ => return None,
-        };
-        let limit = |group| fs::read_to_string(Path::new(root).join(group).join(file)).ok();
-        Path::new(group).ancestors().filter_map(|group| limit(group)?.trim().parse().ok()).min()
-    });
-    Some(limits.fold(total, u64::min) >> 20)
+    let stem = record.stem.as_os_str().as_encoded_bytes();
+    let is_our_script = arguments.split(|&byte| byte == 0).any(|argument| argument == stem);
+    if is_our_script { Pid::from_raw(pid) } else { None }
 }

@@ -1,16 +1,23 @@
-//! What one attempt at a job leaves behind, as `job.sh` writes it.
+//! Reads the files that `job.sh` writes for one attempt at a job.
+//!
+//! The schedulers decide what a missing file means.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use crate::Outcome;
+use crate::report::Outcome;
 
+/// The wrapper that every job runs in.
 pub(crate) const SCRIPT: &str = include_str!("job.sh");
 
-/// The common stem of an attempt's files.
-pub(crate) struct Record(pub(crate) PathBuf);
+/// An attempt's `.start`, `.exit` and `.log` files.
+pub(crate) struct Record {
+    /// Their path without the extension.
+    pub(crate) stem: PathBuf,
+}
 
+/// What the script writes as it starts.
 pub(crate) struct Start {
     pub(crate) pid: i32,
     pub(crate) node: Option<String>,
@@ -19,20 +26,24 @@ pub(crate) struct Start {
 impl Record {
     /// Where Slurm and the script, but not the command, write their messages.
     pub(crate) fn log_path(&self) -> PathBuf {
-        self.0.with_extension("log")
+        self.stem.with_extension("log")
     }
 
     pub(crate) fn start(&self) -> Option<Start> {
-        let (pid, node) = two_words(&self.0.with_extension("start"))?;
+        let (pid, node) = read_number_and_word(&self.stem.with_extension("start"))?;
         Some(Start { pid, node: (node != "-").then_some(node) })
     }
 
+    /// How the script says that the job ended, if it has said so yet.
     pub(crate) fn outcome(&self) -> Option<Outcome> {
-        Some(match two_words(&self.0.with_extension("exit"))? {
-            (_, ending) if ending != "ended" => Outcome::Cancelled,
-            (status @ 129..=159, _) => Outcome::Signalled(status - 128),
-            (status, _) => Outcome::Exited(status),
-        })
+        let (status, ending) = read_number_and_word(&self.stem.with_extension("exit"))?;
+        if ending != "ended" {
+            return Some(Outcome::Cancelled);
+        }
+        match status {
+            129..=159 => Some(Outcome::Signalled(status - 128)),
+            _ => Some(Outcome::Exited(status)),
+        }
     }
 
     pub(crate) fn started_at(&self) -> Option<SystemTime> {
@@ -44,16 +55,17 @@ impl Record {
     }
 
     pub(crate) fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(self.log_path()).unwrap_or_default()).into_owned()
+        let bytes = fs::read(self.log_path()).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
     }
 
     fn written_at(&self, extension: &str) -> Option<SystemTime> {
-        fs::metadata(self.0.with_extension(extension)).ok()?.modified().ok()
+        fs::metadata(self.stem.with_extension(extension)).ok()?.modified().ok()
     }
 }
 
-/// A line without its end is still being written, and does not count.
-fn two_words(path: &Path) -> Option<(i32, String)> {
+/// Reads a one-line file. A line with no newline is still being written, and gives `None`.
+fn read_number_and_word(path: &Path) -> Option<(i32, String)> {
     let text = fs::read_to_string(path).ok()?;
     let (number, word) = text.strip_suffix('\n')?.split_once(' ')?;
     Some((number.parse().ok()?, word.to_owned()))

@@ -1,3 +1,5 @@
+//! What a batch tells its caller about a job. The schedulers fill it in.
+
 use std::fmt;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -49,17 +51,17 @@ impl Outcome {
 
 impl fmt::Display for Outcome {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            Self::Exited(code) => return write!(f, "exited with {code}"),
-            Self::Signalled(signal) => return write!(f, "was killed by signal {signal}"),
-            Self::TimedOut => "timed out",
-            Self::OutOfMemory => "ran out of memory",
-            Self::Cancelled => "was cancelled",
-            Self::Preempted => "was pre-empted",
-            Self::NodeFailed => "lost its node",
-            Self::Refused => "was refused",
-            Self::Lost => "was lost",
-        })
+        match self {
+            Self::Exited(code) => write!(f, "exited with {code}"),
+            Self::Signalled(signal) => write!(f, "was killed by signal {signal}"),
+            Self::TimedOut => f.write_str("timed out"),
+            Self::OutOfMemory => f.write_str("ran out of memory"),
+            Self::Cancelled => f.write_str("was cancelled"),
+            Self::Preempted => f.write_str("was pre-empted"),
+            Self::NodeFailed => f.write_str("lost its node"),
+            Self::Refused => f.write_str("was refused"),
+            Self::Lost => f.write_str("was lost"),
+        }
     }
 }
 
@@ -88,7 +90,7 @@ pub struct Report {
     pub name: String,
     /// How far it has come.
     pub state: State,
-    /// Why it is still queued, or why it did not succeed, in Slurm's words where there are any.
+    /// Why it is still queued, or why it did not succeed, in Slurm's own words if it gave a reason.
     pub reason: Option<String>,
     /// Where it runs or ran.
     pub node: Option<String>,
@@ -97,13 +99,13 @@ pub struct Report {
     /// How long its command ran, if it left an exit record.
     pub elapsed: Option<Duration>,
     /// The folder that it runs in.
-    #[serde(with = "crate::entry::text")]
+    #[serde(with = "crate::os_text")]
     pub dir: PathBuf,
     /// Its standard output, which grows while it runs.
-    #[serde(with = "crate::entry::text")]
+    #[serde(with = "crate::os_text")]
     pub stdout: PathBuf,
     /// Its standard error.
-    #[serde(with = "crate::entry::text")]
+    #[serde(with = "crate::os_text")]
     pub stderr: PathBuf,
 }
 
@@ -114,6 +116,10 @@ impl Report {
             State::Ended(outcome) => Some(outcome),
             _ => None,
         }
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.outcome().is_some()
     }
 
     /// Whether it has been handed to Slurm or started, and has not ended.
@@ -137,6 +143,9 @@ impl fmt::Display for Report {
         if let Some(node) = &self.node {
             write!(f, " on {node}")?;
         }
-        self.reason.as_ref().map_or(Ok(()), |reason| write!(f, ": {reason}"))
+        if let Some(reason) = &self.reason {
+            write!(f, ": {reason}")?;
+        }
+        Ok(())
     }
 }

@@ -1,30 +1,21 @@
-use serde::{Deserialize, Serialize};
+//! The interface through which a batch drives its backend. `local` and `slurm` implement it.
 
+use crate::error::Error;
+use crate::job::Request;
+use crate::report::JobId;
 use crate::store::Store;
-use crate::{Error, JobId, Local, Request, Slurm};
 
-/// Where jobs run.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Backend {
-    /// On this machine, as many at once as fit.
-    Local(Local),
-    /// On a Slurm cluster.
-    Slurm(Slurm),
-}
-
-/// What the two backends have in common.
+/// Starts, follows and stops jobs, and records their state in the store.
 pub(crate) trait Scheduler: Send {
     /// Refuses a request that is known never to fit.
-    fn admit(&self, _name: &str, _request: &Request) -> Result<(), Error> {
+    fn check_fits(&self, _name: &str, _request: &Request) -> Result<(), Error> {
         Ok(())
     }
 
     /// Notes what has become of launched jobs.
     fn watch(&mut self, store: &mut Store) -> Result<(), Error>;
 
-    /// Launches waiting jobs, in order, and tells whether more would fit at once.
+    /// Launches waiting jobs, in order. Returns `true` if it stopped early although more would fit.
     fn launch(&mut self, store: &mut Store) -> Result<bool, Error>;
 
     /// Stops those of `jobs` that were launched, even when the token has stopped.

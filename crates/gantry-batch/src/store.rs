@@ -1,5 +1,7 @@
 //! A batch's folder: `batch.json`, a file for each job under `jobs/`, and each attempt's records.
-//! Only the holder of `lock` writes these. Other processes leave their wishes under `wishes/`.
+//!
+//! Only the process that holds `lock` writes these. Another process asks it to cancel or resubmit
+//! a job by leaving an empty file, a [`Wish`], under `wishes/`. `batch` acts on those.
 
 use std::ffi::OsString;
 use std::fs::{self, File, TryLockError};
@@ -7,16 +9,20 @@ use std::io::{ErrorKind, Write};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
+use gantry_exec::support::AtPath;
 use gantry_exec::{Cmd, Var};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::backend::Backend;
 use crate::entry::Entry;
-use crate::error::AtPath;
+use crate::error::Error;
 use crate::record::{Record, SCRIPT};
-use crate::{Backend, Error, JobId, Outcome, Report, State};
+use crate::report::{JobId, Outcome, Report, State};
 
 const VERSION: u32 = 1;
 
+/// The contents of `batch.json`.
 #[derive(Serialize, Deserialize)]
 struct Header<B> {
     version: u32,
@@ -25,6 +31,7 @@ struct Header<B> {
     backend: B,
 }
 
+/// The folder, and a copy in memory of the jobs in it.
 #[derive(Debug)]
 pub(crate) struct Store {
     pub(crate) dir: PathBuf,
@@ -38,6 +45,7 @@ impl Store {
         Ok(Self { dir: std::path::absolute(dir).at(dir)?, tag, entries: Vec::new() })
     }
 
+    /// Writes an empty batch, and returns its lock.
     pub(crate) fn create(&self, backend: &Backend) -> Result<Lock, Error> {
         for folder in ["jobs", "attempts", "wishes"].map(|name| self.dir.join(name)) {
             fs::create_dir_all(&folder).at(&folder)?;
@@ -48,17 +56,18 @@ impl Store {
             let dir = self.dir.display();
             return Err(Error::Invalid(format!("{dir} already holds a batch: use a new folder")));
         }
-        fs::write(self.script(), SCRIPT).at(&self.script())?;
+        fs::write(self.script(), SCRIPT).at(self.script())?;
         write_json(&path, &Header { version: VERSION, tag: self.tag.clone(), backend })?;
         Ok(lock)
     }
 
     pub(crate) fn open(dir: &Path) -> Result<(Self, Backend), Error> {
         let path = dir.join("batch.json");
-        let header: Header<serde_json::Value> =
-            serde_json::from_slice(&fs::read(&path).at(&path)?).at(&path)?;
+        // The backend is parsed only after the version is known to match.
+        let header: Header<serde_json::Value> = read_json(&path)?;
         if header.version != VERSION {
-            let (path, version) = (path.display(), header.version);
+            let path = path.display();
+            let version = header.version;
             return Err(Error::Invalid(format!(
                 "{path} has format {version}, and this release reads {VERSION}: use a newer one"
             )));
@@ -67,24 +76,26 @@ impl Store {
         Ok((Self { tag: header.tag, ..Self::new(dir)? }, backend))
     }
 
+    /// Replaces the entries with those on disk.
     pub(crate) fn reload(&mut self) -> Result<(), Error> {
-        let folder = self.dir.join("jobs");
-        let count = self.numbered("jobs", "json")?.last().map_or(0, |last| last.0 + 1);
-        let read = |index| {
-            let path = folder.join(format!("{index}.json"));
-            serde_json::from_slice(&fs::read(&path).at(&path)?).at(&path)
-        };
-        self.entries = (0..count).map(read).collect::<Result<_, _>>()?;
+        let ids = self.ids_in("jobs", "json")?;
+        let count = ids.last().map_or(0, |last| last.0 + 1);
+        let mut entries = Vec::new();
+        for index in 0..count {
+            entries.push(read_json(&self.entry_path(index))?);
+        }
+        self.entries = entries;
         Ok(())
     }
 
+    /// Takes the lock, or returns `None` if it is already held.
     pub(crate) fn try_lock(&self) -> Result<Option<Lock>, Error> {
         let path = self.dir.join("lock");
         let file = File::options().create(true).append(true).open(&path).at(&path)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(Lock(file))),
             Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(cause)) => Err(cause).at(&path),
+            Err(TryLockError::Error(cause)) => Err(Error::File { path, cause }),
         }
     }
 
@@ -92,10 +103,11 @@ impl Store {
         &self.entries[id.0]
     }
 
+    /// The jobs for which `keep` is true, in the order submitted.
     pub(crate) fn select(&self, keep: impl Fn(&Report) -> bool) -> Vec<JobId> {
         self.entries
             .iter()
-            .map(|job| &job.report)
+            .map(|entry| &entry.report)
             .filter(|job| keep(job))
             .map(|job| job.id)
             .collect()
@@ -104,7 +116,7 @@ impl Store {
     /// Adds or replaces an entry, on disk first.
     pub(crate) fn put(&mut self, entry: Entry) -> Result<(), Error> {
         let index = entry.report.id.0;
-        write_json(&self.dir.join(format!("jobs/{index}.json")), &entry)?;
+        write_json(&self.entry_path(index), &entry)?;
         match self.entries.get_mut(index) {
             Some(old) => *old = entry,
             None => self.entries.push(entry),
@@ -112,6 +124,7 @@ impl Store {
         Ok(())
     }
 
+    /// Edits a job's report, and saves it if it has changed.
     pub(crate) fn update(
         &mut self,
         id: JobId,
@@ -120,9 +133,13 @@ impl Store {
         let entry = self.entry(id);
         let mut report = entry.report.clone();
         edit(&mut report);
-        if report == entry.report { Ok(()) } else { self.put(Entry { report, ..entry.clone() }) }
+        if report == entry.report {
+            return Ok(());
+        }
+        self.put(Entry { report, ..entry.clone() })
     }
 
+    /// Records that a job has ended. The reason is kept only if it did not succeed.
     pub(crate) fn end(
         &mut self,
         id: JobId,
@@ -132,30 +149,44 @@ impl Store {
         let elapsed = self.record(id).elapsed();
         self.update(id, |job| {
             job.state = State::Ended(outcome);
-            job.reason = reason.filter(|_| !outcome.success());
+            job.reason = if outcome.success() { None } else { reason };
             job.elapsed = elapsed;
         })
     }
 
+    /// The files of the job's latest attempt.
     pub(crate) fn record(&self, id: JobId) -> Record {
-        Record(self.dir.join(format!("attempts/{}-{}", id.0, self.entry(id).attempt)))
+        let attempt = self.entry(id).attempt;
+        Record { stem: self.dir.join(format!("attempts/{}-{attempt}", id.0)) }
     }
 
-    /// Completes `launcher` with the job's script, arguments and environment. Values travel in the
-    /// environment and the script is always the same, so neither shows anything of the job's.
+    /// Adds the job's script, arguments and environment to `launcher`.
+    ///
+    /// Variables are passed in the environment and every job has the same script, so their values
+    /// appear neither on the command line nor in the script.
     pub(crate) fn command(&self, id: JobId, launcher: Cmd) -> Cmd {
         let Entry { report, argv, env, .. } = self.entry(id);
-        let cmd = launcher
-            .args([&self.script(), &self.record(id).0, &report.dir, &report.stdout, &report.stderr])
-            // The script removes the plus. Without it, `sbatch` would swallow a lone colon.
-            .args(argv.iter().map(|word| OsString::from_iter(["+".as_ref(), &*word.0])))
+        let record = self.record(id);
+        let mut cmd = launcher
+            .args([&self.script(), &record.stem, &report.dir, &report.stdout, &report.stderr])
             .dir(&self.dir);
-        env.iter().fold(cmd, |cmd, (name, value)| {
-            cmd.var(name, value.clone().map_or(Var::Unset, |value| Var::Set(value.0)))
-        })
+        for word in argv {
+            // The script removes the plus. Without it, `sbatch` would swallow a lone colon.
+            let mut escaped = OsString::from("+");
+            escaped.push(&word.0);
+            cmd = cmd.arg(escaped);
+        }
+        for (name, value) in env {
+            let var = match value {
+                Some(value) => Var::Set(value.0.clone()),
+                None => Var::Unset,
+            };
+            cmd = cmd.var(name, var);
+        }
+        cmd
     }
 
-    /// An earlier run's output must never pass for that of a job that did not start.
+    /// Empties the job's output files, so that a job that fails to start shows no earlier output.
     pub(crate) fn empty_outputs(&self, id: JobId) -> Result<(), Error> {
         let job = &self.entry(id).report;
         for path in [&job.stdout, &job.stderr] {
@@ -165,20 +196,22 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn wish(&self, wish: Wish, id: JobId) -> Result<(), Error> {
+    pub(crate) fn add_wish(&self, wish: Wish, id: JobId) -> Result<(), Error> {
         let path = self.wish_path(wish, id);
-        File::create(&path).map(drop).at(&path)
+        File::create(&path).at(&path)?;
+        Ok(())
     }
 
+    /// The jobs for which `wish` is pending, sorted.
     pub(crate) fn wishes(&self, wish: Wish) -> Result<Vec<JobId>, Error> {
-        self.numbered("wishes", wish.extension())
+        self.ids_in("wishes", wish.extension())
     }
 
-    pub(crate) fn forget(&self, wish: Wish, id: JobId) -> Result<(), Error> {
+    pub(crate) fn remove_wish(&self, wish: Wish, id: JobId) -> Result<(), Error> {
         let path = self.wish_path(wish, id);
         match fs::remove_file(&path) {
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
-            removed => removed.at(&path),
+            removed => Ok(removed.at(&path)?),
         }
     }
 
@@ -190,13 +223,23 @@ impl Store {
         self.dir.join("job.sh")
     }
 
-    fn numbered(&self, folder: &str, extension: &str) -> Result<Vec<JobId>, Error> {
-        let (folder, mut ids) = (self.dir.join(folder), Vec::new());
+    fn entry_path(&self, index: usize) -> PathBuf {
+        self.dir.join(format!("jobs/{index}.json"))
+    }
+
+    /// The numbers of the files named `<number>.<extension>` in `folder`, sorted.
+    fn ids_in(&self, folder: &str, extension: &str) -> Result<Vec<JobId>, Error> {
+        let folder = self.dir.join(folder);
+        let suffix = format!(".{extension}");
+        let mut ids = Vec::new();
         for file in fs::read_dir(&folder).at(&folder)? {
             let name = file.at(&folder)?.file_name();
-            let stem =
-                name.to_str().and_then(|name| name.strip_suffix(extension)?.strip_suffix('.'));
-            ids.extend(stem.and_then(|stem| stem.parse().ok()).map(JobId));
+            if let Some(name) = name.to_str()
+                && let Some(stem) = name.strip_suffix(&suffix)
+                && let Ok(index) = stem.parse()
+            {
+                ids.push(JobId(index));
+            }
         }
         ids.sort();
         Ok(ids)
@@ -219,7 +262,7 @@ impl Wish {
     }
 }
 
-/// The right to run the batch.
+/// A file lock that lets only one process run the batch. Dropping it lets another take over.
 #[derive(Debug)]
 pub(crate) struct Lock(File);
 
@@ -230,9 +273,26 @@ impl Drop for Lock {
     }
 }
 
-/// Readers see the old file or the new one. It is private, since it holds a job's environment.
+/// Reads a JSON file.
+fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T, Error> {
+    let json = fs::read(path).at(path)?;
+    Ok(serde_json::from_slice(&json).at(path)?)
+}
+
+/// Replaces a JSON file atomically. Only its owner may read it, since it holds a job's environment.
 fn write_json(path: &Path, value: &impl Serialize) -> Result<(), Error> {
-    let (draft, json) = (path.with_extension("new"), serde_json::to_vec_pretty(value).at(path)?);
-    let file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft);
-    file.and_then(|mut file| file.write_all(&json)).and_then(|()| fs::rename(&draft, path)).at(path)
+    let json = serde_json::to_vec_pretty(value).at(path)?;
+    let draft = path.with_extension("new");
+    let mut file = File::options()
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .mode(0o600)
+        .open(&draft)
+        .at(path)?;
+    file.write_all(&json).at(path)?;
+    // Close it first, so that a network filesystem has the contents before the new name.
+    drop(file);
+    fs::rename(&draft, path).at(path)?;
+    Ok(())
 }

@@ -1,11 +1,28 @@
+//! Reads a partition's nodes from `sinfo`, and works out which of them can run a request.
+//!
+//! It ignores what is free at the moment. Slurm decides when a job starts.
+
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
 
 use gantry_exec::{Exec, cmd};
 
-use super::without;
-use crate::{Error, FeatureSet, Request, Slurm};
+use crate::backend::Slurm;
+use crate::error::Error;
+use crate::job::{FeatureSet, Request};
+use crate::slurm::without_vars;
 
 /// The nodes that a site's jobs can go to.
+///
+/// ```no_run
+/// use gantry_batch::{Cluster, FeatureSet, Request, Slurm};
+/// use gantry_exec::Exec;
+///
+/// let cluster = Cluster::query(&Exec::host(), &Slurm::default())?;
+/// let placement = cluster.place(&Request::new().gpus(2).any_of([FeatureSet::all(["a100"])]))?;
+/// assert_eq!(placement.constraint.as_deref(), Some("a100"));
+/// # Ok::<(), gantry_batch::Error>(())
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Cluster {
     nodes: Vec<Node>,
@@ -39,25 +56,39 @@ pub struct Placement {
 
 impl Cluster {
     /// Asks `sinfo` about the site's partition, or else the default one.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `sinfo` does, or if the partition has no nodes.
     pub fn query(exec: &Exec, slurm: &Slurm) -> Result<Self, Error> {
         let sinfo = cmd!("sinfo", "--all", "--Node", "--noheader", "--format=%N|%P|%c|%m|%G|%f");
         let partition = slurm.partition.clone().or_else(|| exec.var("SBATCH_PARTITION"));
-        Self::parse(&exec.ask(without(sinfo, &["SINFO_PARTITION"]))?, partition.as_deref())
+        let output = exec.ask(without_vars(sinfo, &["SINFO_PARTITION"]))?;
+        Self::parse(&output, partition.as_deref())
     }
 
     fn parse(sinfo: &str, wanted: Option<&str>) -> Result<Self, Error> {
-        let (mut nodes, mut partitions) = (BTreeMap::new(), BTreeSet::new());
+        let mut nodes = BTreeMap::new();
+        let mut partitions = BTreeSet::new();
         for (partition, node) in sinfo.lines().filter_map(parse_node) {
             let name = partition.trim_end_matches('*');
             partitions.insert(name);
-            if wanted.map_or(name != partition, |list| list.split(',').any(|one| one == name)) {
+            let is_wanted = match wanted {
+                Some(list) => list.split(',').any(|listed| listed == name),
+                // `sinfo` marks the default partition with a star.
+                None => partition.ends_with('*'),
+            };
+            if is_wanted {
                 nodes.insert(node.name.clone(), node);
             }
         }
         if nodes.is_empty() {
+            let wanted = match wanted {
+                Some(name) => format!("partition `{name}`"),
+                None => "a default partition".to_owned(),
+            };
             return Err(Error::Unsatisfiable(format!(
-                "Slurm has no nodes in {}: choose a partition among {}",
-                wanted.map_or("a default partition".into(), |name| format!("partition `{name}`")),
+                "Slurm has no nodes in {wanted}: choose a partition among {}",
                 join(partitions, ", ")
             )));
         }
@@ -69,12 +100,16 @@ impl Cluster {
         &self.nodes
     }
 
-    /// Says how `request` is put to Slurm, or why no node can ever satisfy it.
+    /// Works out the `sbatch` options that send `request` to nodes with the right features.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::Unsatisfiable`] if no node both has those features and is large enough.
     pub fn place(&self, request: &Request) -> Result<Placement, Error> {
         let anything = [FeatureSet::default()];
         let sets = if request.any_of.is_empty() { &anything } else { &request.any_of[..] };
-        let suits = |node: &Node| sets.iter().any(|set| set.matches(&node.features));
-        let suitable: Vec<_> = self.nodes.iter().filter(|node| suits(node)).collect();
+        let is_suitable = |node: &Node| sets.iter().any(|set| set.matches(&node.features));
+        let suitable: Vec<_> = self.nodes.iter().filter(|node| is_suitable(node)).collect();
         if suitable.is_empty() {
             let known: BTreeSet<_> = self.nodes.iter().flat_map(|node| &node.features).collect();
             let known = if known.is_empty() { "none".into() } else { join(known, ", ") };
@@ -83,42 +118,89 @@ impl Cluster {
                 "no node has {wanted}; the partition's features are: {known}"
             )));
         }
-        let wanted = (request.core_count(), request.memory_mib.unwrap_or(0), request.gpus);
-        let size = |node: &&Node| (node.cores, node.memory_mib, node.gpus);
-        let sizes: BTreeSet<_> = suitable.iter().map(size).collect();
-        if !sizes.iter().any(|has| has.0 >= wanted.0 && has.1 >= wanted.1 && has.2 >= wanted.2) {
-            let show = |(cores, mib, gpus)| format!("{cores} cores, {mib} MiB and {gpus} GPUs");
+        let wanted = Size::of_request(request);
+        let sizes: BTreeSet<_> = suitable.iter().map(|node| Size::of_node(node)).collect();
+        if !sizes.iter().any(|size| size.holds(&wanted)) {
             return Err(Error::Unsatisfiable(format!(
-                "no node with {} has {}; they have {}",
+                "no node with {} has {wanted}; they have {}",
                 join(sets, ", or "),
-                show(wanted),
-                join(sizes.into_iter().map(show), ", or ")
+                join(sizes, ", or ")
             )));
         }
 
         // Slurm refuses a feature that no node has, even as one choice among several.
-        let exists = |set: &&FeatureSet| suitable.iter().any(|node| set.matches(&node.features));
-        let choices: BTreeSet<_> = sets.iter().filter(exists).map(|set| &set.with).collect();
+        let mut choices = BTreeSet::new();
+        for set in sets {
+            if suitable.iter().any(|node| set.matches(&node.features)) {
+                choices.insert(&set.with);
+            }
+        }
         let constraint = constraint(&choices);
-        let is_allowed = |node: &Node| {
-            constraint.is_none() || choices.iter().any(|choice| choice.is_subset(&node.features))
-        };
-        let unwanted = self.nodes.iter().filter(|node| is_allowed(node) && !suits(node));
-        Ok(Placement { exclude: unwanted.map(|node| node.name.clone()).collect(), constraint })
+
+        let mut exclude = Vec::new();
+        for node in &self.nodes {
+            let meets_constraint = constraint.is_none()
+                || choices.iter().any(|choice| choice.is_subset(&node.features));
+            if meets_constraint && !is_suitable(node) {
+                exclude.push(node.name.clone());
+            }
+        }
+        Ok(Placement { constraint, exclude })
     }
 }
 
-/// Slurm reads `a|b&c` as `(a|b)&c`, and has no way to quote a name.
+/// The resources that a node has, or that a request needs.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Size {
+    cores: u32,
+    memory_mib: u64,
+    gpus: u32,
+}
+
+impl Size {
+    fn of_node(node: &Node) -> Self {
+        Self { cores: node.cores, memory_mib: node.memory_mib, gpus: node.gpus }
+    }
+
+    fn of_request(request: &Request) -> Self {
+        Self {
+            cores: request.core_count(),
+            memory_mib: request.memory_mib.unwrap_or(0),
+            gpus: request.gpus,
+        }
+    }
+
+    fn holds(&self, other: &Self) -> bool {
+        self.cores >= other.cores && self.memory_mib >= other.memory_mib && self.gpus >= other.gpus
+    }
+}
+
+impl fmt::Display for Size {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} cores, {} MiB and {} GPUs", self.cores, self.memory_mib, self.gpus)
+    }
+}
+
+/// The `--constraint` for a node that has all the features of any one choice.
+///
+/// There is none if a choice allows every node, or has a name that Slurm would misread, since
+/// Slurm has no way to quote one.
 fn constraint(choices: &BTreeSet<&BTreeSet<String>>) -> Option<String> {
     let is_plain = |name: &String| !name.contains(|c| "&|()[]*, ".contains(c));
     if choices.iter().any(|choice| choice.is_empty() || !choice.iter().all(is_plain)) {
         return None;
     }
+    // Slurm reads `a|b&c` as `(a|b)&c`.
     let needs_brackets = choices.len() > 1 && choices.iter().any(|choice| choice.len() > 1);
-    let (open, close) = if needs_brackets { ("(", ")") } else { ("", "") };
-    Some(join(choices.iter().map(|&choice| format!("{open}{}{close}", join(choice, "&"))), "|"))
+    let mut alternatives = Vec::new();
+    for &choice in choices {
+        let all = join(choice, "&");
+        alternatives.push(if needs_brackets { format!("({all})") } else { all });
+    }
+    Some(alternatives.join("|"))
 }
 
+/// Parses a line of `sinfo` into a partition's name and a node.
 fn parse_node(line: &str) -> Option<(&str, Node)> {
     let [name, partition, cores, memory, gres, features] =
         line.trim().splitn(6, '|').collect::<Vec<_>>().try_into().ok()?;
@@ -136,7 +218,11 @@ fn parse_node(line: &str) -> Option<(&str, Node)> {
 /// Reads `gpu:2`, `gpu:a100:4(S:0-1)` and the like.
 fn gpu_count(gres: &str) -> Option<u32> {
     let mut fields = gres.split('(').next()?.split(':');
-    (fields.next()? == "gpu").then(|| fields.next_back().and_then(|n| n.parse().ok()).unwrap_or(1))
+    if fields.next()? != "gpu" {
+        return None;
+    }
+    let count = fields.next_back().and_then(|last| last.parse().ok());
+    Some(count.unwrap_or(1))
 }
 
 fn join(items: impl IntoIterator<Item: ToString>, separator: &str) -> String {

@@ -1,15 +1,17 @@
-//! Putting one job to `sbatch`, and understanding its answer.
+//! Builds the `sbatch` command for one job, and interprets its answer. `queue` runs it.
 
 use std::ffi::OsString;
-use std::iter::repeat_n;
 use std::os::unix::ffi::OsStringExt;
 use std::path::Path;
 
 use gantry_exec::{Captured, Cmd, cmd};
 
-use super::{squeue, without};
+use crate::backend::Slurm;
+use crate::error::Error;
+use crate::report::JobId;
+use crate::slurm::cluster::Placement;
+use crate::slurm::{squeue, without_vars};
 use crate::store::Store;
-use crate::{Error, JobId, Placement, Slurm};
 
 /// What a job must not inherit. The submitting machine's device masks mean nothing on a node, and
 /// binding GPUs to tasks renumbers them and breaks communication between ranks.
@@ -39,7 +41,7 @@ const NOT_INHERITED: &[&str] = &[
 ];
 
 /// Parts of the messages with which `sbatch` says "not now" rather than "never".
-const PASSING_TROUBLES: &[&str] = &[
+const TEMPORARY_ERRORS: &[&str] = &[
     "Unable to contact",
     "Socket timed out",
     "Zero Bytes were transmitted",
@@ -55,27 +57,35 @@ const PASSING_TROUBLES: &[&str] = &[
     "GrpSubmit",
 ];
 
-pub(super) fn check(slurm: &Slurm) -> Result<(), Error> {
+/// Rejects settings under which jobs could not start, be followed, or see their GPUs.
+pub(super) fn check_settings(slurm: &Slurm) -> Result<(), Error> {
     if slurm.max_queued == Some(0) {
         return Err(Error::Invalid("`max-queued` is 0, so no job could start: raise it".into()));
     }
     for arg in &slurm.sbatch_args {
-        let objection = match arg.split_once('=').unwrap_or((arg, "")) {
-            (option, _) if !option.starts_with("--") || option == "--" => {
-                "write each option as one word in its long form, such as `--qos=short`"
-            }
-            ("--gpu-bind", "none") => continue,
-            ("--gpus-per-task" | "--gpu-bind" | "--ntasks-per-gpu", _) => {
-                "it hides a job's GPUs from some of its tasks; give it to `srun` inside the job"
-            }
-            ("--array" | "--wait" | "--wrap" | "--test-only" | "--clusters" | "--quiet", _) => {
-                "the job could not be followed; remove it"
-            }
-            _ => continue,
-        };
-        return Err(Error::Invalid(format!("`sbatch-args` has `{arg}`: {objection}")));
+        if let Some(objection) = objection_to(arg) {
+            return Err(Error::Invalid(format!("`sbatch-args` has `{arg}`: {objection}")));
+        }
     }
     Ok(())
+}
+
+/// Why a site may not pass `arg` to `sbatch`, or `None` if it may.
+fn objection_to(arg: &str) -> Option<&'static str> {
+    let (option, value) = arg.split_once('=').unwrap_or((arg, ""));
+    if !option.starts_with("--") || option == "--" {
+        return Some("write each option as one word in its long form, such as `--qos=short`");
+    }
+    match option {
+        "--gpu-bind" if value == "none" => None,
+        "--gpus-per-task" | "--gpu-bind" | "--ntasks-per-gpu" => {
+            Some("it hides a job's GPUs from some of its tasks; give it to `srun` inside the job")
+        }
+        "--array" | "--wait" | "--wrap" | "--test-only" | "--clusters" | "--quiet" => {
+            Some("the job could not be followed; remove it")
+        }
+        _ => None,
+    }
 }
 
 pub(super) fn command(
@@ -86,39 +96,64 @@ pub(super) fn command(
     placement: &Placement,
 ) -> Cmd {
     let request = &store.entry(id).request;
-    let log = literal(&store.record(id).log_path());
-    let minutes = request.time_limit.map(|limit| limit.as_secs().div_ceil(60).max(1));
-    let option = |name, value: Option<String>| value.map(|value| format!("--{name}={value}"));
+    let log = escape_log_path(&store.record(id).log_path());
     // The site's options come first, so that ours win.
-    let cmd = cmd!(sbatch)
+    let mut cmd = cmd!(sbatch)
         .args(&slurm.sbatch_args)
         .args(["--parsable", "--no-requeue", "--export=ALL", "--nodes=1", "--ntasks=1"])
         .arg(format!("--job-name={}", squeue::job_name(store, id)))
         .args(["--output=", "--error="].map(|option| OsString::from_iter([option.as_ref(), &*log])))
-        .arg(format!("--cpus-per-task={}", request.core_count()))
-        .args(option("mem", request.memory_mib.map(|mib| format!("{mib}M"))))
-        .args(option("gres", (request.gpus > 0).then(|| format!("gpu:{}", request.gpus))))
-        .args(option("time", minutes.map(|minutes| minutes.to_string())))
-        .args(option("constraint", placement.constraint.clone()))
-        .args(option("exclude", Some(placement.exclude.join(",")).filter(|list| !list.is_empty())))
-        .args(option("partition", slurm.partition.clone()))
-        .args(option("account", slurm.account.clone()));
+        .arg(format!("--cpus-per-task={}", request.core_count()));
+    if let Some(mib) = request.memory_mib {
+        cmd = cmd.arg(format!("--mem={mib}M"));
+    }
+    if request.gpus > 0 {
+        cmd = cmd.arg(format!("--gres=gpu:{}", request.gpus));
+    }
+    if let Some(limit) = request.time_limit {
+        let minutes = limit.as_secs().div_ceil(60).max(1);
+        cmd = cmd.arg(format!("--time={minutes}"));
+    }
+    if let Some(constraint) = &placement.constraint {
+        cmd = cmd.arg(format!("--constraint={constraint}"));
+    }
+    let exclude = placement.exclude.join(",");
+    if !exclude.is_empty() {
+        cmd = cmd.arg(format!("--exclude={exclude}"));
+    }
+    if let Some(partition) = &slurm.partition {
+        cmd = cmd.arg(format!("--partition={partition}"));
+    }
+    if let Some(account) = &slurm.account {
+        cmd = cmd.arg(format!("--account={account}"));
+    }
     // The job inherits this environment, and belongs to Slurm rather than to our runner.
-    without(store.command(id, cmd), NOT_INHERITED).detached()
+    without_vars(store.command(id, cmd), NOT_INHERITED).detached()
 }
 
-/// Slurm reads a log's path as a pattern. A backslash anywhere turns `%` off, and is itself dropped.
-fn literal(path: &Path) -> OsString {
+/// Escapes a log's path, which Slurm reads as a pattern.
+///
+/// A backslash anywhere in the path turns off the meaning of `%`, and is itself dropped.
+fn escape_log_path(path: &Path) -> OsString {
     let bytes = path.as_os_str().as_encoded_bytes();
     let special = if bytes.contains(&b'\\') { b'\\' } else { b'%' };
-    let doubled =
-        bytes.iter().flat_map(|&byte| repeat_n(byte, if byte == special { 2 } else { 1 }));
-    OsString::from_vec(doubled.collect())
+    let mut escaped = Vec::new();
+    for &byte in bytes {
+        escaped.push(byte);
+        if byte == special {
+            escaped.push(byte);
+        }
+    }
+    OsString::from_vec(escaped)
 }
 
+/// What `sbatch` made of a job.
 pub(super) enum Answer {
+    /// It is in the queue.
     Accepted { slurm_id: Option<String> },
+    /// Submitting failed with this message, and is worth trying again.
     Later(String),
+    /// Slurm will never accept it, for this reason.
     Refused(String),
 }
 
@@ -131,7 +166,7 @@ impl From<Captured> for Answer {
         }
         let lines = sbatch.stderr.lines().map(|line| line.trim_start_matches("sbatch: error: "));
         let message = lines.collect::<Vec<_>>().join("; ");
-        if PASSING_TROUBLES.iter().any(|trouble| message.contains(trouble)) {
+        if TEMPORARY_ERRORS.iter().any(|error| message.contains(error)) {
             Self::Later(message)
         } else if message.is_empty() {
             Self::Refused(format!("sbatch {}", sbatch.exit))

@@ -1,14 +1,16 @@
-//! What Slurm says about jobs: in its queue, and in their logs once the queue has forgotten them.
+//! Reads what Slurm says about jobs: in its queue, and in their logs once it has forgotten them.
+//!
+//! `queue` decides when to ask, and updates the jobs.
 
 use std::collections::HashMap;
 
 use gantry_exec::{Exec, cmd};
 
-use super::without;
+use crate::report::{JobId, Outcome};
+use crate::slurm::without_vars;
 use crate::store::Store;
-use crate::{JobId, Outcome};
 
-/// Each of these would hide jobs, which would then seem lost.
+/// Variables that would make `squeue` hide some jobs, which would then seem lost.
 const FILTERS: &[&str] = &[
     "SQUEUE_ACCOUNT",
     "SQUEUE_LICENSES",
@@ -26,6 +28,7 @@ pub(super) struct Snapshot {
     pub(super) active: usize,
 }
 
+/// One job, as `squeue` lists it.
 pub(super) struct Row {
     pub(super) slurm_id: String,
     pub(super) state: String,
@@ -33,6 +36,7 @@ pub(super) struct Row {
     pub(super) reason: Option<String>,
 }
 
+/// Slurm's many job states, grouped by what they mean for us.
 pub(super) enum Phase {
     Pending,
     Active,
@@ -45,10 +49,13 @@ pub(super) enum Phase {
 impl Snapshot {
     pub(super) fn take(exec: &Exec) -> Result<Self, gantry_exec::Error> {
         let squeue = cmd!("squeue", "--me", "--all", "--states=all", "--noheader");
-        let text = exec.ask(without(squeue.arg("--format=%i|%T|%N|%r|%j"), FILTERS))?;
+        let text = exec.ask(without_vars(squeue.arg("--format=%i|%T|%N|%r|%j"), FILTERS))?;
         let mut snapshot = Self { by_tag: HashMap::new(), active: 0 };
         for (name, row) in text.lines().filter_map(parse_row) {
-            snapshot.active += usize::from(row.is_active());
+            if row.is_active() {
+                snapshot.active += 1;
+            }
+            // If a job was submitted twice, the copy that is still active counts.
             if let Some((_, tag)) = name.rsplit_once('@')
                 && !snapshot.by_tag.get(tag).is_some_and(Row::is_active)
             {
@@ -82,19 +89,35 @@ impl Row {
     }
 
     pub(super) fn explanation(&self) -> String {
-        let reason = self.reason.as_ref().map(|reason| format!(" ({reason})"));
-        format!("Slurm says {}{}", self.state, reason.unwrap_or_default())
+        match &self.reason {
+            Some(reason) => format!("Slurm says {} ({reason})", self.state),
+            None => format!("Slurm says {}", self.state),
+        }
     }
 }
 
+/// Parses a line of `squeue` into the job's name and its row.
 fn parse_row(line: &str) -> Option<(&str, Row)> {
     let [slurm_id, state, node, reason, name] =
         line.trim().splitn(5, '|').collect::<Vec<_>>().try_into().ok()?;
-    let known = |text: &str| (!["", "None", "(null)"].contains(&text)).then(|| text.to_owned());
-    let (slurm_id, state) = (slurm_id.to_owned(), state.to_owned());
-    Some((name, Row { slurm_id, state, node: known(node), reason: known(reason) }))
+    let row = Row {
+        slurm_id: slurm_id.to_owned(),
+        state: state.to_owned(),
+        node: optional_field(node),
+        reason: optional_field(reason),
+    };
+    Some((name, row))
 }
 
+fn optional_field(text: &str) -> Option<String> {
+    match text {
+        "" | "None" | "(null)" => None,
+        _ => Some(text.to_owned()),
+    }
+}
+
+/// The job's name in Slurm, which ends in its tag.
+///
 /// Jobs are recognised by name, so one is found even if `sbatch` never told us its number.
 pub(super) fn job_name(store: &Store, id: JobId) -> String {
     let plain = |c: char| if c.is_ascii_alphanumeric() || "-.".contains(c) { c } else { '_' };
@@ -102,12 +125,13 @@ pub(super) fn job_name(store: &Store, id: JobId) -> String {
     format!("{name}@{}", tag(store, id))
 }
 
+/// Identifies one attempt at one job of one batch.
 fn tag(store: &Store, id: JobId) -> String {
     format!("{}-{}-{}", store.tag, id.0, store.entry(id).attempt)
 }
 
 /// The notice that a node writes in the log of a job that it ends.
-pub(super) fn notice(log: &str) -> Option<(Outcome, String)> {
+pub(super) fn termination_notice(log: &str) -> Option<(Outcome, String)> {
     const NOTICES: [(&str, Outcome); 6] = [
         ("DUE TO TIME LIMIT", Outcome::TimedOut),
         ("DUE TO PREEMPTION", Outcome::Preempted),
@@ -116,9 +140,11 @@ pub(super) fn notice(log: &str) -> Option<(Outcome, String)> {
         ("oom_kill", Outcome::OutOfMemory),
         ("CANCELLED AT", Outcome::Cancelled),
     ];
-    NOTICES.into_iter().find_map(|(words, outcome)| {
-        let line = log.lines().find(|line| line.contains(words))?;
-        let line = line.split_once("error: ").map_or(line, |(_, message)| message);
-        Some((outcome, line.trim_matches(['*', ' ']).to_owned()))
-    })
+    for (words, outcome) in NOTICES {
+        if let Some(line) = log.lines().find(|line| line.contains(words)) {
+            let message = line.split_once("error: ").map_or(line, |(_, message)| message);
+            return Some((outcome, message.trim_matches(['*', ' ']).to_owned()));
+        }
+    }
+    None
 }
