@@ -1,19 +1,25 @@
+//! Keeps results in git, through a clone that only this module writes to.
+//!
+//! Several runs may push at once, so a push that loses a race rebases and tries again.
+//! `repository` says where the remote is and how to log in.
+
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use gantry_exec::{Cmd, Exec, cmd, quote};
-use serde::Deserialize;
+use gantry_exec::support::AtPath;
+use gantry_exec::{Cmd, Exec, cmd};
 
-use crate::error::AtPath;
-use crate::{Error, Ssh, git, place};
+use crate::error::Error;
+use crate::paths;
+use crate::repository::Repository;
 
 /// Each lost race means that another push won, so this many runs can finish at once.
 const PUSH_ATTEMPTS: u32 = 20;
-const PROBE_PATIENCE: Duration = Duration::from_secs(600);
+const GIT_TIMEOUT: Duration = Duration::from_secs(600);
 
-/// What a clone is given, whatever the user's own git settings are.
+/// Git settings for the clone, which override the user's own.
 const CLONE_SETTINGS: [&str; 4] = [
     "commit.gpgSign=false",
     "core.hooksPath=/dev/null",
@@ -23,75 +29,23 @@ const CLONE_SETTINGS: [&str; 4] = [
 /// Files are stored byte for byte, and two runs' lines are never blended into one file.
 const ATTRIBUTES: &str = "* -text -filter -ident merge=binary\n";
 
-/// A git repository that keeps results.
-#[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
-#[serde(deny_unknown_fields, rename_all = "kebab-case")]
-#[non_exhaustive]
-pub struct Repository {
-    /// Anything that `git clone` takes, without a password.
-    pub url: String,
-    /// The branch; by default the remote's own.
-    pub branch: Option<String>,
-    /// The name on commits; by default `Gantry`.
-    pub author_name: Option<String>,
-    /// The address on commits; by default `gantry@localhost`.
-    pub author_email: Option<String>,
-    /// How to log in, for an ssh address.
-    #[serde(default)]
-    pub ssh: Ssh,
-    #[serde(skip)]
-    made_on_demand: bool,
-}
-
-impl Repository {
-    /// A bare repository on this machine, which is made when it is first opened.
-    pub fn folder(path: impl AsRef<Path>) -> Self {
-        Self {
-            url: path.as_ref().display().to_string(),
-            branch: None,
-            author_name: None,
-            author_email: None,
-            ssh: Ssh::default(),
-            made_on_demand: true,
-        }
-    }
-
-    fn location(&self, exec: &Exec) -> Result<String, Error> {
-        let first = self.url.split('/').next().unwrap_or_default();
-        if self.made_on_demand || !first.contains(':') {
-            return Ok(place::local(exec, self.url.as_ref())?.display().to_string());
-        }
-        let authority = self.url.split_once("://").and_then(|(_, rest)| rest.split('/').next());
-        if authority
-            .and_then(|text| text.rsplit_once('@'))
-            .is_some_and(|(user, _)| user.contains(':'))
-        {
-            return Err(Error::Invalid(
-                "the results repository's `url` holds a password, which logs would show: \
-                 use an ssh key or a git credential helper"
-                    .into(),
-            ));
-        }
-        Ok(self.url.clone())
-    }
-
-    fn environment(&self, exec: &Exec) -> Result<Exec, Error> {
-        let mut ssh = exec.var("GIT_SSH_COMMAND").unwrap_or_else(|| "ssh".into());
-        ssh.extend(self.ssh.options(exec)?.iter().map(|option| format!(" {}", quote(option))));
-        let name = self.author_name.as_deref().unwrap_or("Gantry");
-        let email = self.author_email.as_deref().unwrap_or("gantry@localhost");
-        Ok(git::unattended(exec).with_env([
-            ("GIT_SSH_COMMAND", &*ssh),
-            ("GIT_LITERAL_PATHSPECS", "1"),
-            ("GIT_AUTHOR_NAME", name),
-            ("GIT_AUTHOR_EMAIL", email),
-            ("GIT_COMMITTER_NAME", name),
-            ("GIT_COMMITTER_EMAIL", email),
-        ]))
-    }
-}
-
 /// A clone of a [`Repository`], for one process at a time.
+///
+/// ```
+/// use gantry_exec::Exec;
+/// use gantry_publish::{Archive, Repository};
+///
+/// let root = tempfile::tempdir()?;
+/// let cycles = root.path().join("cycles.csv");
+/// std::fs::write(&cycles, "bfs,1200\n")?;
+///
+/// let repository = Repository::folder(root.path().join("results.git"));
+/// let archive = Archive::open(&Exec::host(), &repository, root.path().join("clone"))?;
+/// archive.commit("nightly", [cycles], "Build 7")?;
+/// archive.push()?;
+/// assert_eq!(archive.read("nightly")?["cycles.csv"], b"bfs,1200\n");
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Debug)]
 pub struct Archive {
     git: Exec,
@@ -102,28 +56,38 @@ pub struct Archive {
 impl Archive {
     /// Clones into `dir`, or updates the clone that an earlier call left there. Commits that could
     /// not be pushed then are kept. A dry run lists the clone and finds it empty.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the URL holds a password, if `dir` holds a clone that this function did not make
+    /// from the same URL, or if git fails.
     pub fn open(
         exec: &Exec,
         repository: &Repository,
         dir: impl AsRef<Path>,
     ) -> Result<Self, Error> {
-        let (url, dir) = (repository.location(exec)?, place::local(exec, dir.as_ref())?);
-        let outside = repository.environment(exec)?;
-        let mut archive = Self { git: outside.in_dir(&dir), dir, branch: "HEAD".into() };
+        let url = repository.location(exec)?;
+        let dir = paths::absolute(exec, dir.as_ref())?;
+        let git_outside = repository.environment(exec)?;
+        let mut archive = Self { git: git_outside.in_dir(&dir), dir, branch: "HEAD".into() };
         if repository.made_on_demand && !Path::new(&url).exists() {
-            outside.run(cmd!("git", "init", "--quiet", "--bare", "--", &url))?;
+            git_outside.run(cmd!("git", "init", "--quiet", "--bare", "--", &url))?;
         }
         if exec.is_dry_run() || !archive.dir.join(".git").exists() {
-            let clone = cmd!("git", "clone", "--quiet", "--no-checkout", "--origin=origin");
-            let clone = clone.args(CLONE_SETTINGS.map(|setting| format!("--config={setting}")));
-            outside.run(clone.arg("--").arg(&url).arg(&archive.dir).title("clone results"))?;
+            let clone = cmd!("git", "clone", "--quiet", "--no-checkout", "--origin=origin")
+                .args(CLONE_SETTINGS.map(|setting| format!("--config={setting}")))
+                .arg("--")
+                .arg(&url)
+                .arg(&archive.dir);
+            git_outside.run(clone.title("clone results"))?;
             if exec.is_dry_run() {
                 return Ok(archive);
             }
-            archive.adopt(&url)?;
+            archive.set_up_new_clone(&url)?;
         }
         // What follows discards changes, so it must never meet a clone that somebody works in.
-        if archive.lookup(cmd!("git", "config", "--local", "gantry.url"))? != Some(url.clone()) {
+        let cloned_from = archive.try_ask(cmd!("git", "config", "--local", "gantry.url"))?;
+        if cloned_from.as_ref() != Some(&url) {
             let dir = archive.dir.display();
             return Err(Error::Invalid(format!("{dir} is not our clone of {url}: move it away")));
         }
@@ -132,22 +96,28 @@ impl Archive {
             None => archive.ask(cmd!("git", "config", "--local", "gantry.branch"))?,
         };
         archive.ask(cmd!("git", "check-ref-format", format!("refs/heads/{}", archive.branch)))?;
-        archive.tidy()?;
+        archive.discard_changes()?;
         archive.fetch()?;
         archive.rebase()?;
         Ok(archive)
     }
 
     /// The files directly in the folder `under`, by name. There are none before its first commit.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `under` is not a plain relative path, or if a file cannot be read.
     pub fn read(&self, under: &str) -> Result<BTreeMap<String, Vec<u8>>, Error> {
-        let (folder, mut files) = (self.dir.join(place::inside(under)?), BTreeMap::new());
+        let folder = self.dir.join(paths::check_relative(under)?);
+        let mut files = BTreeMap::new();
         if self.git.is_dry_run() || !folder.try_exists().at(&folder)? {
             return Ok(files);
         }
         for file in fs::read_dir(&folder).at(&folder)? {
             let file = file.at(&folder)?;
-            let (name, path) = (file.file_name().to_string_lossy().into_owned(), file.path());
+            let path = file.path();
             if path.is_file() {
+                let name = file.file_name().to_string_lossy().into_owned();
                 files.insert(name, fs::read(&path).at(&path)?);
             }
         }
@@ -155,32 +125,21 @@ impl Archive {
     }
 
     /// Copies `files` into the folder `under`, and commits those that are new or changed.
-    /// Tells whether any was.
+    /// Returns whether there was anything to commit.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `under` is not a plain relative path, if two files have the same name, if a file
+    /// cannot be copied, or if git fails.
     pub fn commit(
         &self,
         under: &str,
         files: impl IntoIterator<Item: AsRef<Path>>,
         message: &str,
     ) -> Result<bool, Error> {
-        let under = place::inside(under)?;
+        let under = paths::check_relative(under)?;
         if !self.git.is_dry_run() {
-            let mut contents = BTreeMap::new();
-            for file in files {
-                let file = file.as_ref();
-                let name = file.file_name().unwrap_or_default().to_owned();
-                place::inside(&name.to_string_lossy())?;
-                if contents.insert(name, fs::read(file).at(file)?).is_some() {
-                    let file = file.display();
-                    return Err(Error::Invalid(format!(
-                        "{file} has another file's name: rename it"
-                    )));
-                }
-            }
-            let folder = self.dir.join(under);
-            fs::create_dir_all(&folder).at(&folder)?;
-            for (name, bytes) in contents {
-                fs::write(folder.join(&name), bytes).at(&folder.join(name))?;
-            }
+            copy_into(&self.dir.join(under), files)?;
             self.ask(cmd!("git", "add", "--force", "--", under))?;
             if self.ask(cmd!("git", "diff", "--cached", "--name-only"))?.is_empty() {
                 return Ok(false);
@@ -192,14 +151,20 @@ impl Archive {
         Ok(true)
     }
 
-    /// Pushes, on top of whatever others have pushed meanwhile. Where both changed a file, ours
-    /// becomes the present version, whole, and theirs stays in the history.
+    /// Pushes, on top of whatever others have pushed meanwhile.
+    ///
+    /// If both changed a file, ours replaces theirs as a whole, and theirs stays in the history.
+    ///
+    /// # Errors
+    ///
+    /// Returns [`Error::Push`] if the remote cannot be reached or refuses the push. The commit
+    /// stays in the clone, and goes out with the next push.
     pub fn push(&self) -> Result<(), Error> {
-        self.push_until_it_lands()
+        self.push_with_retries()
             .map_err(|cause| Error::Push { kept: self.dir.clone(), cause: cause.into() })
     }
 
-    fn push_until_it_lands(&self) -> Result<(), Error> {
+    fn push_with_retries(&self) -> Result<(), Error> {
         let push =
             cmd!("git", "push", "--quiet", "origin", format!("HEAD:refs/heads/{}", self.branch));
         if self.git.is_dry_run() {
@@ -210,7 +175,7 @@ impl Archive {
         }
         let mut attempts = 1;
         loop {
-            // Not a step, since a lost race is no failure.
+            // `run` would report a failed step, but losing a race is not a failure.
             let Err(refusal) = self.ask(push.clone()) else {
                 self.git.note(format!("pushed results to {}", self.branch));
                 return Ok(());
@@ -226,60 +191,92 @@ impl Archive {
     }
 
     /// Marks a new clone as ours, and leaves it on a branch of our own with no commits yet.
-    fn adopt(&self, url: &str) -> Result<(), Error> {
+    fn set_up_new_clone(&self, url: &str) -> Result<(), Error> {
         let info = self.dir.join(".git/info");
-        fs::create_dir_all(&info)
-            .and_then(|()| fs::write(info.join("attributes"), ATTRIBUTES))
-            .at(&info)?;
+        fs::create_dir_all(&info).at(&info)?;
+        fs::write(info.join("attributes"), ATTRIBUTES).at(&info)?;
         let head = self.ask(cmd!("git", "symbolic-ref", "HEAD"))?;
         self.ask(cmd!("git", "config", "gantry.branch", head.trim_start_matches("refs/heads/")))?;
         self.ask(cmd!("git", "symbolic-ref", "HEAD", "refs/heads/gantry-archive"))?;
-        self.ask(cmd!("git", "config", "gantry.url", url)).map(drop)
+        self.ask(cmd!("git", "config", "gantry.url", url))?;
+        Ok(())
     }
 
     /// Undoes what an interrupted run left half done.
-    fn tidy(&self) -> Result<(), Error> {
-        self.lookup(cmd!("git", "rebase", "--abort"))?;
+    fn discard_changes(&self) -> Result<(), Error> {
+        self.try_ask(cmd!("git", "rebase", "--abort"))?;
         self.ask(cmd!("git", "reset", "--quiet", "--hard"))?;
-        self.ask(cmd!("git", "clean", "--quiet", "-dxf")).map(drop)
+        self.ask(cmd!("git", "clean", "--quiet", "-dxf"))?;
+        Ok(())
     }
 
     fn fetch(&self) -> Result<(), Error> {
-        self.ask(cmd!("git", "fetch", "--quiet", "--prune", "origin")).map(drop)
+        self.ask(cmd!("git", "fetch", "--quiet", "--prune", "origin"))?;
+        Ok(())
     }
 
+    /// Puts our unpushed commits, if any, on top of the remote branch.
     fn rebase(&self) -> Result<(), Error> {
         let upstream = self.upstream();
-        // In a rebase, "theirs" is the commit that is being replayed.
-        let follow = match (self.resolve(&upstream)?, self.resolve("HEAD")?) {
-            (None, _) => return Ok(()),
-            (_, None) => cmd!("git", "reset", "--quiet", "--hard", upstream),
-            _ => cmd!(
-                "git",
-                "rebase",
-                "--quiet",
-                "--fork-point",
-                "--strategy-option=theirs",
-                upstream
-            ),
+        let upstream_exists = self.resolve(&upstream)?.is_some();
+        let has_commits = self.resolve("HEAD")?.is_some();
+        if !upstream_exists {
+            return Ok(());
+        }
+        let update = if has_commits {
+            // In a rebase, "theirs" is the commit that is being replayed.
+            cmd!("git", "rebase", "--quiet", "--fork-point", "--strategy-option=theirs", upstream)
+        } else {
+            cmd!("git", "reset", "--quiet", "--hard", upstream)
         };
-        self.ask(follow).map(drop).or_else(|error| self.tidy().and(Err(error)))
+        if let Err(error) = self.ask(update) {
+            self.discard_changes()?;
+            return Err(error);
+        }
+        Ok(())
     }
 
     fn upstream(&self) -> String {
         format!("refs/remotes/origin/{}", self.branch)
     }
 
+    /// The commit that `name` refers to, if there is one.
     fn resolve(&self, name: &str) -> Result<Option<String>, Error> {
-        self.lookup(cmd!("git", "rev-parse", "--quiet", "--verify", name))
+        self.try_ask(cmd!("git", "rev-parse", "--quiet", "--verify", name))
     }
 
-    fn lookup(&self, cmd: Cmd) -> Result<Option<String>, Error> {
+    /// Like [`ask`](Self::ask), but a command that exits with an error gives `None`.
+    fn try_ask(&self, cmd: Cmd) -> Result<Option<String>, Error> {
         let answer = self.git.probe(cmd)?;
-        Ok(answer.exit.success().then(|| answer.stdout.trim_end().to_owned()))
+        if !answer.exit.success() {
+            return Ok(None);
+        }
+        Ok(Some(answer.stdout.trim_end().to_owned()))
     }
 
+    /// Runs `cmd` in the clone, and returns its output.
     fn ask(&self, cmd: Cmd) -> Result<String, Error> {
-        Ok(self.git.ask(cmd.timeout(PROBE_PATIENCE))?)
+        Ok(self.git.ask(cmd.timeout(GIT_TIMEOUT))?)
     }
+}
+
+/// Copies `files` into `folder`. All are read and checked before any is written.
+fn copy_into(folder: &Path, files: impl IntoIterator<Item: AsRef<Path>>) -> Result<(), Error> {
+    let mut contents = BTreeMap::new();
+    for file in files {
+        let file = file.as_ref();
+        let name = file.file_name().unwrap_or_default().to_owned();
+        paths::check_relative(&name.to_string_lossy())?;
+        let bytes = fs::read(file).at(file)?;
+        if contents.insert(name, bytes).is_some() {
+            let file = file.display();
+            return Err(Error::Invalid(format!("{file} has another file's name: rename it")));
+        }
+    }
+    fs::create_dir_all(folder).at(folder)?;
+    for (name, bytes) in contents {
+        let copy = folder.join(name);
+        fs::write(&copy, bytes).at(&copy)?;
+    }
+    Ok(())
 }

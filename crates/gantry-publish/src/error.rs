@@ -1,5 +1,9 @@
+//! The crate's error type.
+
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use gantry_exec::support::PathError;
 
 /// Why something was not published.
 #[derive(Debug, thiserror::Error)]
@@ -56,12 +60,8 @@ pub enum Error {
     Exec(#[from] gantry_exec::Error),
 }
 
-pub(crate) trait AtPath<T> {
-    fn at(self, path: &Path) -> Result<T, Error>;
-}
-
-impl<T> AtPath<T> for io::Result<T> {
-    fn at(self, path: &Path) -> Result<T, Error> {
-        self.map_err(|cause| Error::File { path: path.to_owned(), cause })
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        Self::File { path: error.path, cause: error.cause }
     }
 }

@@ -1,7 +1,9 @@
+//! The environment in which every git command of this crate runs.
+
 use gantry_exec::{Exec, Var};
 
-/// `exec`, for a git that asks nothing and works on the repository in its folder, even when we were
-/// started by a hook of another.
+/// Returns an `Exec` in which git never prompts, and uses the repository in its working folder even
+/// if this process was started by another repository's hook.
 pub(crate) fn unattended(exec: &Exec) -> Exec {
     let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"];
     exec.with_vars(inherited.map(|name| (name, Var::Unset)))

@@ -4,17 +4,20 @@
 //! use gantry_exec::Exec;
 //! use gantry_publish::{Archive, Destination, Repository};
 //!
-//! let (exec, root) = (Exec::host(), tempfile::tempdir()?);
-//! let [plots, website, remote, clone] = ["plots", "www", "results.git", "clone"].map(|name| root.path().join(name));
+//! let exec = Exec::host();
+//! let root = tempfile::tempdir()?;
+//! let plots = root.path().join("plots");
 //! std::fs::create_dir(&plots)?;
 //! std::fs::write(plots.join("cycles.csv"), "bfs,1200\n")?;
 //!
+//! let website = root.path().join("www");
 //! let destination = Destination::folder(&website);
 //! destination.upload(&exec, &plots, "nightly/7")?;
 //! destination.link_latest(&exec, "nightly/7")?;
 //! assert!(website.join("nightly/latest/cycles.csv").exists());
 //!
-//! let archive = Archive::open(&exec, &Repository::folder(remote), clone)?;
+//! let repository = Repository::folder(root.path().join("results.git"));
+//! let archive = Archive::open(&exec, &repository, root.path().join("clone"))?;
 //! assert!(archive.read("nightly")?.is_empty()); // a first run has no baseline
 //! archive.commit("nightly", [plots.join("cycles.csv")], "Build 7")?;
 //! archive.push()?;
@@ -33,17 +36,19 @@ mod git;
 #[cfg(feature = "mail")]
 mod mail;
 mod mailer;
-mod place;
+mod paths;
+mod repository;
 #[cfg(feature = "mail")]
 mod smtp;
 mod ssh;
 mod upload;
 
-pub use archive::{Archive, Repository};
+pub use archive::Archive;
 pub use authors::{Author, authors_since};
 pub use error::Error;
 #[cfg(feature = "mail")]
 pub use mail::Mail;
 pub use mailer::{Mailer, Security, Smtp};
+pub use repository::Repository;
 pub use ssh::Ssh;
 pub use upload::Destination;

@@ -1,17 +1,17 @@
-//! Mail settings, which can be read even where the feature `mail` is off.
+//! Mail settings, which can be read even if the feature `mail` is off. `mail` does the sending.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
-/// Who sends mail, and through which server. The default has none, and only writes files.
+/// Who sends mail, and through which server. The default has no server, and only writes files.
 #[derive(Debug, Clone, PartialEq, Eq, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 #[non_exhaustive]
 pub struct Mailer {
     /// The sender, as `ci@example.org` or `CI <ci@example.org>`.
     pub from: String,
-    /// Those who get every mail, beside its own recipients.
+    /// Recipients who get every mail, in addition to the mail's own.
     pub to: Vec<String>,
     /// The server.
     pub smtp: Option<Smtp>,
@@ -46,8 +46,14 @@ pub struct Smtp {
 impl Smtp {
     /// A server that takes STARTTLS on port 587 and wants no login.
     pub fn new(host: impl Into<String>) -> Self {
-        let (host, security) = (host.into(), Security::default());
-        Self { host, port: None, security, ca_file: None, user: None, password_env: None }
+        Self {
+            host: host.into(),
+            port: None,
+            security: Security::default(),
+            ca_file: None,
+            user: None,
+            password_env: None,
+        }
     }
 }
 
@@ -56,11 +62,11 @@ impl Smtp {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Security {
-    /// By STARTTLS. A server that lacks it is sent nothing.
+    /// The connection is upgraded with STARTTLS. Nothing is sent to a server that lacks it.
     #[default]
     Starttls,
-    /// By TLS from the first byte.
+    /// The connection uses TLS from the first byte.
     Tls,
-    /// It is not, as suits a relay on this machine. No password is ever sent this way.
+    /// The connection is not encrypted, which suits a local relay. No password is sent over it.
     None,
 }

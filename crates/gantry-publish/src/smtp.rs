@@ -1,18 +1,22 @@
-use std::fs;
+//! Hands a finished message to a mail server. `mail` composes it.
+
 use std::time::Duration;
+use std::{fs, slice};
 
 use gantry_exec::Exec;
+use gantry_exec::support::AtPath;
 use lettre::address::Envelope;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, Tls, TlsParameters};
 use lettre::{Address, SmtpTransport, Transport};
 
-use crate::error::AtPath;
-use crate::{Security, Smtp, place};
+use crate::error::Error;
+use crate::mailer::{Security, Smtp};
+use crate::paths;
 
 const TIMEOUT: Duration = Duration::from_secs(20);
 
-/// Only ever shown, as the cause in [`Error::Send`](crate::Error::Send).
+/// Any error. Only its text is used, as the cause in [`Error::Send`].
 type Cause = Box<dyn std::error::Error>;
 
 impl Smtp {
@@ -20,6 +24,7 @@ impl Smtp {
         format!("{}:{}", self.host, self.port_or_default())
     }
 
+    /// Sends `message` to all of `to`. If the server refuses a mailbox, it tries each on its own.
     pub(crate) fn deliver(
         &self,
         exec: &Exec,
@@ -28,6 +33,7 @@ impl Smtp {
         message: &[u8],
     ) -> Result<(), Cause> {
         let transport = self.transport(exec)?;
+        // The outer error ends the delivery. The inner one is the failure of this attempt.
         let send = |to: &[Address]| -> Result<_, Cause> {
             exec.cancel().check().map_err(|interrupt| interrupt.to_string())?;
             Ok(transport.send_raw(&Envelope::new(Some(from.clone()), to.to_vec())?, message))
@@ -39,16 +45,16 @@ impl Smtp {
         }
         // One author who has left must not keep the mail from everybody else.
         let mut refusals = Vec::new();
-        for one in to.chunks(1) {
-            refusals.extend(send(one)?.err().map(|error| format!("{}: {error}", one[0])));
-        }
-        match to.len() - refusals.len() {
-            _ if refusals.is_empty() => Ok(()),
-            sent => {
-                Err(format!("it reached {sent} of {}, but not {}", to.len(), refusals.join("; "))
-                    .into())
+        for recipient in to {
+            if let Err(error) = send(slice::from_ref(recipient))? {
+                refusals.push(format!("{recipient}: {error}"));
             }
         }
+        if refusals.is_empty() {
+            return Ok(());
+        }
+        let sent = to.len() - refusals.len();
+        Err(format!("it reached {sent} of {}, but not {}", to.len(), refusals.join("; ")).into())
     }
 
     fn transport(&self, exec: &Exec) -> Result<SmtpTransport, Cause> {
@@ -57,24 +63,28 @@ impl Smtp {
             Security::Tls => Tls::Wrapper(self.tls(exec)?),
             Security::None => Tls::None,
         };
-        let server = SmtpTransport::builder_dangerous(&self.host).port(self.port_or_default());
-        let server = server.tls(tls).timeout(Some(TIMEOUT));
+        let server = SmtpTransport::builder_dangerous(&self.host)
+            .port(self.port_or_default())
+            .tls(tls)
+            .timeout(Some(TIMEOUT));
         let Some(user) = &self.user else { return Ok(server.build()) };
         if self.security == Security::None {
             return Err("a password needs `security` to be `starttls` or `tls`".into());
         }
         let variable = self.password_env.as_deref().unwrap_or("GANTRY_SMTP_PASSWORD");
-        let password = exec.var(variable).filter(|password| !password.is_empty());
-        let password =
-            password.ok_or_else(|| format!("set {variable} to the password of {user}"))?;
+        let password = exec.var(variable).unwrap_or_default();
+        if password.is_empty() {
+            return Err(format!("set {variable} to the password of {user}").into());
+        }
         Ok(server.credentials(Credentials::new(user.clone(), password)).build())
     }
 
     fn tls(&self, exec: &Exec) -> Result<TlsParameters, Cause> {
         let mut tls = TlsParameters::builder(self.host.clone());
         if let Some(file) = &self.ca_file {
-            let file = place::local(exec, file)?;
-            tls = tls.add_root_certificate(Certificate::from_pem(&fs::read(&file).at(&file)?)?);
+            let file = paths::absolute(exec, file)?;
+            let pem = fs::read(&file).at(&file).map_err(Error::from)?;
+            tls = tls.add_root_certificate(Certificate::from_pem(&pem)?);
         }
         Ok(tls.build()?)
     }

@@ -1,9 +1,12 @@
-use std::path::PathBuf;
+//! Turns login settings into options for `ssh`, which both rsync and git use.
+
+use std::path::{Path, PathBuf};
 
 use gantry_exec::Exec;
 use serde::Deserialize;
 
-use crate::{Error, place};
+use crate::error::Error;
+use crate::paths;
 
 /// How to log in, where the user's own ssh configuration does not say. The host must be known
 /// already and the key must need no passphrase, since nobody is there to answer.
@@ -20,20 +23,31 @@ pub struct Ssh {
 }
 
 impl Ssh {
+    /// The `-o` options for `ssh`, each as one argument.
     pub(crate) fn options(&self, exec: &Exec) -> Result<Vec<String>, Error> {
-        let always = ["BatchMode=yes", "ConnectTimeout=30", "ServerAliveInterval=30"];
-        let mut options = Vec::from(always.map(String::from));
-        options.extend(self.port.map(|port| format!("Port={port}")));
-        let files = [
-            ("IdentityFile", &self.identity_file, "IdentitiesOnly=yes"),
-            ("UserKnownHostsFile", &self.known_hosts_file, "StrictHostKeyChecking=yes"),
+        let mut options = vec![
+            "-oBatchMode=yes".to_owned(),
+            "-oConnectTimeout=30".to_owned(),
+            "-oServerAliveInterval=30".to_owned(),
         ];
-        for (option, file, companion) in files {
-            let Some(file) = file else { continue };
-            let file = place::local(exec, file)?.display().to_string();
-            let escaped = file.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%");
-            options.extend([format!("{option}=\"{escaped}\""), companion.into()]);
+        if let Some(port) = self.port {
+            options.push(format!("-oPort={port}"));
         }
-        Ok(options.into_iter().map(|option| format!("-o{option}")).collect())
+        if let Some(file) = &self.identity_file {
+            options.push(format!("-oIdentityFile={}", quoted_path(exec, file)?));
+            options.push("-oIdentitiesOnly=yes".to_owned());
+        }
+        if let Some(file) = &self.known_hosts_file {
+            options.push(format!("-oUserKnownHostsFile={}", quoted_path(exec, file)?));
+            options.push("-oStrictHostKeyChecking=yes".to_owned());
+        }
+        Ok(options)
     }
+}
+
+/// Quotes a path as the value of an option, in which `ssh` would split at spaces and expand `%`.
+fn quoted_path(exec: &Exec, path: &Path) -> Result<String, Error> {
+    let path = paths::absolute(exec, path)?.display().to_string();
+    let escaped = path.replace('\\', r"\\").replace('"', "\\\"").replace('%', "%%");
+    Ok(format!("\"{escaped}\""))
 }
