@@ -1,7 +1,13 @@
-use std::io;
-use std::path::{Path, PathBuf};
+//! The crate's error type.
 
-/// Why simulations could not be built, run or reviewed. A simulation that fails is no error.
+use std::io;
+use std::path::PathBuf;
+
+use gantry_exec::support::PathError;
+
+/// Why simulations could not be built, run or reviewed.
+///
+/// A simulation that fails is not an error: its [`Job`](crate::Job) says so.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -39,20 +45,16 @@ pub enum Error {
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
 
-pub(crate) trait AtPath<T> {
-    fn at(self, path: impl AsRef<Path>) -> Result<T>;
-}
-
-impl<T> AtPath<T> for io::Result<T> {
-    fn at(self, path: impl AsRef<Path>) -> Result<T> {
-        self.map_err(|cause| Error::File { path: path.as_ref().to_owned(), cause })
+impl From<PathError> for Error {
+    fn from(error: PathError) -> Self {
+        Self::File { path: error.path, cause: error.cause }
     }
 }
 
-/// Returns [`Error::Invalid`] with a formatted message.
-macro_rules! invalid {
+/// Returns from the enclosing function with [`Error::Invalid`] and a formatted message.
+macro_rules! bail {
     ($($message:tt)*) => {
-        return Err($crate::Error::Invalid(format!($($message)*)))
+        return Err($crate::error::Error::Invalid(format!($($message)*)))
     };
 }
-pub(crate) use invalid;
+pub(crate) use bail;

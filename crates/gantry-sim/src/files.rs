@@ -3,23 +3,29 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::error::{AtPath, Result};
+use gantry_exec::support::AtPath;
 
-/// What is in `folder`, sorted. There is nothing in a folder that does not exist.
+use crate::error::Result;
+
+/// The paths in `folder`, sorted. A folder that does not exist counts as empty.
 pub(crate) fn list(folder: &Path) -> Result<Vec<PathBuf>> {
     if !folder.exists() {
         return Ok(Vec::new());
     }
-    let entries = fs::read_dir(folder).at(folder)?;
-    let mut paths = entries.map(|it| Ok(it.at(folder)?.path())).collect::<Result<Vec<_>>>()?;
+    let mut paths = Vec::new();
+    for entry in fs::read_dir(folder).at(folder)? {
+        paths.push(entry.at(folder)?.path());
+    }
     paths.sort();
     Ok(paths)
 }
 
+/// The last component of `path`, as text.
 pub(crate) fn name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
+/// Reads a text file. Invalid UTF-8 is replaced, and a byte order mark is dropped.
 pub(crate) fn read(path: &Path) -> Result<String> {
     let bytes = fs::read(path).at(path)?;
     Ok(String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').to_owned())
@@ -27,8 +33,11 @@ pub(crate) fn read(path: &Path) -> Result<String> {
 
 /// Writes a file, and makes its folder if need be.
 pub(crate) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
-    path.parent().map_or(Ok(()), fs::create_dir_all).at(path)?;
-    fs::write(path, contents).at(path)
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder).at(path)?;
+    }
+    fs::write(path, contents).at(path)?;
+    Ok(())
 }
 
 /// Makes `link` point at `target`, in place of any earlier link.
@@ -36,5 +45,6 @@ pub(crate) fn link(target: &Path, link: &Path) -> Result<()> {
     if link.is_symlink() {
         fs::remove_file(link).at(link)?;
     }
-    std::os::unix::fs::symlink(target, link).at(link)
+    std::os::unix::fs::symlink(target, link).at(link)?;
+    Ok(())
 }

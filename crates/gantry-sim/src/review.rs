@@ -1,20 +1,32 @@
-//! Results held against the last build's, and against hardware.
+//! Compares results with the last build's, and with measurements of real hardware.
+//!
+//! `gantry_stats` does the arithmetic, and `announce` publishes the findings.
 
 use gantry_results::{Status, TestCase};
-use gantry_stats::{Card, Hardware, Plots, Stats, compare, correlate, merge};
+use gantry_stats::{Card, Comparison, Hardware, Plots, Stats, compare, correlate, merge};
 
-use crate::error::{Result, invalid};
-use crate::{Baseline, Benchmarks, Lab, Results};
+use crate::archive::Baseline;
+use crate::build::Benchmarks;
+use crate::error::{Result, bail};
+use crate::lab::Lab;
+use crate::results::Results;
 
 /// What a review found, for the plots and the mail.
 #[derive(Debug, Clone)]
 pub struct Finding {
     /// For the mail's body.
     pub(crate) summary: String,
-    /// By name. They are published beside the plots, and the `.txt` ones are attached to the mail.
-    pub(crate) files: Vec<(String, String)>,
+    /// These are published beside the plots, and the `.txt` ones are attached to the mail.
+    pub(crate) files: Vec<TextFile>,
     pub(crate) plots: Plots,
     check: Option<TestCase>,
+}
+
+/// A file that has not been written yet.
+#[derive(Debug, Clone)]
+pub(crate) struct TextFile {
+    pub(crate) name: String,
+    pub(crate) text: String,
 }
 
 impl Finding {
@@ -22,50 +34,61 @@ impl Finding {
         Self { summary: String::new(), files: Vec::new(), plots: Plots::new(""), check: None }
     }
 
-    /// The site's threshold as a test, if it sets one.
+    fn add_file(&mut self, name: String, text: String) {
+        self.files.push(TextFile { name, text });
+    }
+
+    /// A test that fails if the site's `max-change` or `max-error` was exceeded, if it sets that limit.
     pub fn check(&self) -> Option<&TestCase> {
         self.check.as_ref()
     }
 }
 
 impl Lab {
-    /// What has moved since the baseline, which a branch's first run does not have.
+    /// Finds what has changed since the baseline. A branch's first run has nothing to compare with.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the baseline is malformed, or if the site sets `max-change` and the two cannot be
+    /// compared.
     pub fn compare(&self, results: &Results, baseline: &Baseline) -> Result<Finding> {
         let mut finding = Finding::new();
         if results.is_empty() {
             return Ok(finding);
         }
-        let (variant, new) = (&results.variant, &results.per_app);
-        finding.files.extend(results.files().map(|(name, stats)| (name, stats.to_csv())));
-        let old = baseline.read(&results.files()[0].0)?;
-        let comparison = match old.as_ref().map(|old| compare(old, new)).transpose() {
-            // Other suites or configurations have been chosen, which only a threshold must not miss.
-            Err(error) if self.settings.max_change.is_none() => {
-                self.warn(format!("the last build is no baseline: {error}"));
-                None
-            }
-            comparison => comparison?,
-        };
+        let variant = &results.variant;
+        let new = &results.per_app;
+        finding.add_file(results.per_app_file(), results.per_app.to_csv());
+        finding.add_file(results.per_kernel_file(), results.per_kernel.to_csv());
+        let old = baseline.read(&results.per_app_file())?;
+        let comparison = self.compare_if_possible(old.as_ref(), new)?;
         if let Some(mut comparison) = comparison {
             comparison.changes.retain(|change| !change.wall_clock);
             finding.summary = format!("{variant} since the last build: {}\n", comparison.summary());
-            finding.files.push((format!("delta.{variant}.txt"), comparison.to_string()));
+            finding.add_file(format!("delta.{variant}.txt"), comparison.to_string());
             finding.plots = finding.plots.deltas(&format!("{variant}: changes"), &comparison);
-            finding.check = self.settings.max_change.map(|limit| {
+            if let Some(limit) = self.settings.max_change {
                 let over = comparison.exceeding(limit).count();
                 let what = format!("value(s) moved by more than {limit}% or vanished");
-                threshold("max-change", over, &what, comparison.to_string())
-            });
+                finding.check =
+                    Some(threshold_test("max-change", over, &what, comparison.to_string()));
+            }
             self.exec.note(comparison.to_string());
         } else {
             finding.summary = format!("{variant} has no earlier build to compare with\n");
             self.exec.note(finding.summary.trim_end());
         }
-        finding.plots = finding.plots.bars(&format!("{variant}: statistics"), &beside(old, new)?);
+        let both = merge_with_old(old, new)?;
+        finding.plots = finding.plots.bars(&format!("{variant}: statistics"), &both);
         Ok(finding)
     }
 
-    /// How close the simulator comes to the cards that it models. The plots show the baseline too.
+    /// Compares the simulator with the cards that it models. The plots show the baseline too.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the hardware profiles are missing or malformed, if the baseline is malformed, or if
+    /// the results cannot be matched with the profiles.
     pub fn correlate(
         &self,
         results: &Results,
@@ -79,43 +102,76 @@ impl Lab {
         let profiles = self.settings.hardware.clone().unwrap_or(benchmarks.root.join("run_hw"));
         if !profiles.is_dir() {
             let profiles = profiles.display();
-            invalid!("there is no {profiles}: name the profiles as `hardware` in the site file");
+            bail!("there is no {profiles}: name the profiles as `hardware` in the site file");
         }
-        let (hardware, cards) = (Hardware::load(profiles, self.settings.warmup)?, self.cards());
-        let (variant, new) = (&results.variant, &results.per_kernel);
+        let hardware = Hardware::load(profiles, self.settings.warmup)?;
+        let cards = self.cards();
+        let variant = &results.variant;
+        let new = &results.per_kernel;
         let correlation = correlate(new, &hardware, &cards)?;
-        correlation.warnings.iter().for_each(|warning| self.warn(warning));
+        for warning in &correlation.warnings {
+            self.warn(warning);
+        }
         let lines = correlation.to_string();
         self.exec.note(lines.trim_end());
 
-        let both = beside(baseline.read(&results.files()[1].0)?, new)?;
+        let old = baseline.read(&results.per_kernel_file())?;
+        let both = merge_with_old(old, new)?;
         let both = correlate(&both, &hardware, &cards)?;
         finding.plots = finding.plots.correlation(&format!("{variant}: against hardware"), &both);
-        finding.check = self.settings.max_error.map(|limit| {
+        if let Some(limit) = self.settings.max_error {
+            let over = correlation.exceeding(limit).count();
             let what = format!("chart(s) have an error over {limit}%");
-            threshold("max-error", correlation.exceeding(limit).count(), &what, lines.clone())
-        });
+            finding.check = Some(threshold_test("max-error", over, &what, lines.clone()));
+        }
         finding.summary = format!("{variant} against hardware:\n{lines}");
-        finding.files.push((format!("correl.{variant}.txt"), lines));
+        finding.add_file(format!("correl.{variant}.txt"), lines);
         Ok(finding)
     }
 
+    /// Compares `new` with `old`, unless there is no `old` or the two cannot be compared.
+    fn compare_if_possible(&self, old: Option<&Stats>, new: &Stats) -> Result<Option<Comparison>> {
+        let Some(old) = old else { return Ok(None) };
+        match compare(old, new) {
+            Ok(comparison) => Ok(Some(comparison)),
+            // A limit that cannot be checked must not pass.
+            Err(error) if self.settings.max_change.is_some() => Err(error.into()),
+            // Most likely the last build ran other suites or configurations.
+            Err(error) => {
+                self.warn(format!("the last build is no baseline: {error}"));
+                Ok(None)
+            }
+        }
+    }
+
     fn cards(&self) -> Vec<Card> {
-        let cards = self.settings.cards.iter();
-        Vec::from_iter(
-            cards.map(|(config, it)| {
-                it.mhz.into_iter().fold(Card::new(config, &it.name), Card::mhz)
-            }),
-        )
+        let mut cards = Vec::new();
+        for (config, settings) in &self.settings.cards {
+            let mut card = Card::new(config, &settings.name);
+            if let Some(mhz) = settings.mhz {
+                card = card.mhz(mhz);
+            }
+            cards.push(card);
+        }
+        cards
     }
 }
 
-fn beside(old: Option<Stats>, new: &Stats) -> Result<Stats> {
-    Ok(old.map_or_else(|| Ok(new.clone()), |old| merge([&old, new]))?)
+/// Both builds' statistics in one table, so that a plot can show them side by side.
+fn merge_with_old(old: Option<Stats>, new: &Stats) -> Result<Stats> {
+    match old {
+        Some(old) => Ok(merge([&old, new])?),
+        None => Ok(new.clone()),
+    }
 }
 
-fn threshold(key: &str, over: usize, what: &str, details: String) -> TestCase {
-    let mut case = TestCase::new("", key, if over == 0 { Status::Passed } else { Status::Failed });
-    (case.message, case.output) = ((over > 0).then(|| format!("{over} {what}")), details);
+/// A test named for the setting `key`, which fails if any value is `over` its limit.
+fn threshold_test(key: &str, over: usize, what: &str, details: String) -> TestCase {
+    let status = if over == 0 { Status::Passed } else { Status::Failed };
+    let mut case = TestCase::new("", key, status);
+    if over > 0 {
+        case.message = Some(format!("{over} {what}"));
+    }
+    case.output = details;
     case
 }

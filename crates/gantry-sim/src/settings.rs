@@ -1,4 +1,6 @@
-//! The pipeline's table in the site file.
+//! Parses the pipeline's table in the site file, and resolves its paths.
+//!
+//! Most defaults are applied by the step that uses the setting.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -35,6 +37,7 @@ pub(crate) struct Settings {
     pub(crate) mail: Mailer,
 }
 
+/// What a site overrides for one variant.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct VariantSettings {
@@ -43,6 +46,7 @@ pub(crate) struct VariantSettings {
     pub(crate) configs: Option<Vec<String>>,
 }
 
+/// The real GPU that a configuration models.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct CardSettings {
@@ -61,33 +65,54 @@ pub(crate) enum Scheduler {
 impl Settings {
     /// Takes relative paths from the site file's folder, as the rest of that file does.
     pub(crate) fn resolved(mut self, site: &Site) -> Self {
-        fn ssh_files(ssh: &mut Ssh) -> impl Iterator<Item = &mut PathBuf> {
-            ssh.identity_file.iter_mut().chain(&mut ssh.known_hosts_file)
+        resolve_optional(site, &mut self.data);
+        resolve_optional(site, &mut self.hardware);
+        if let Some(url) = &mut self.benchmarks {
+            resolve_git_url(site, url);
         }
-        let mut paths: Vec<_> = self.data.iter_mut().chain(&mut self.hardware).collect();
-        let mut urls = Vec::from_iter(&mut self.benchmarks);
-        paths.extend(self.variants.values_mut().flat_map(|it| it.scripts.iter_mut().flatten()));
-        paths.extend(self.mail.smtp.iter_mut().flat_map(|smtp| &mut smtp.ca_file));
+        for variant in self.variants.values_mut() {
+            for script in variant.scripts.iter_mut().flatten() {
+                *script = site.resolve(&*script);
+            }
+        }
+        if let Some(smtp) = &mut self.mail.smtp {
+            resolve_optional(site, &mut smtp.ca_file);
+        }
         if let Some(plots) = &mut self.plots {
-            let is_here = plots.host.is_none() && !names_host(&plots.path.to_string_lossy());
-            paths.extend(ssh_files(&mut plots.ssh).chain(is_here.then_some(&mut plots.path)));
+            resolve_ssh_files(site, &mut plots.ssh);
+            if plots.host.is_none() && !names_host(&plots.path.to_string_lossy()) {
+                plots.path = site.resolve(&plots.path);
+            }
         }
         if let Some(results) = &mut self.results {
-            paths.extend(ssh_files(&mut results.ssh));
-            urls.push(&mut results.url);
-        }
-        for path in paths {
-            *path = site.resolve(&*path);
-        }
-        for url in urls.into_iter().filter(|url| !names_host(url)) {
-            *url = site.resolve(&*url).display().to_string();
+            resolve_ssh_files(site, &mut results.ssh);
+            resolve_git_url(site, &mut results.url);
         }
         self
     }
 }
 
-fn names_host(place: &str) -> bool {
-    place.split('/').next().is_some_and(|first| first.contains(':'))
+fn resolve_optional(site: &Site, path: &mut Option<PathBuf>) {
+    if let Some(path) = path {
+        *path = site.resolve(&*path);
+    }
+}
+
+fn resolve_ssh_files(site: &Site, ssh: &mut Ssh) {
+    resolve_optional(site, &mut ssh.identity_file);
+    resolve_optional(site, &mut ssh.known_hosts_file);
+}
+
+/// Resolves a repository's address if it is a path on this machine.
+fn resolve_git_url(site: &Site, url: &mut String) {
+    if !names_host(url) {
+        *url = site.resolve(&*url).display().to_string();
+    }
+}
+
+/// Whether `location` is remote, as `host:path` and `scheme://host/path` are.
+fn names_host(location: &str) -> bool {
+    location.split('/').next().is_some_and(|first| first.contains(':'))
 }
 
 /// An amount of memory, written as Slurm takes it: `500M`, `4G`, `1T`.
@@ -99,25 +124,37 @@ impl TryFrom<String> for Mebibytes {
     type Error = String;
 
     fn try_from(text: String) -> Result<Self, String> {
-        let amount = text.trim().to_ascii_uppercase();
-        let amount = amount.trim_end_matches('B').trim_end_matches('I');
-        let scaled = |(unit, scale): (char, f64)| {
-            Some(amount.strip_suffix(unit)?.trim().parse::<f64>().ok()? * scale)
-        };
-        let mib = [('M', 1.0), ('G', 1024.0), ('T', 1024.0 * 1024.0)].into_iter().find_map(scaled);
-        let mib = mib.filter(|mib| mib.is_finite() && *mib > 0.0);
-        mib.map(|mib| Self(mib.ceil() as u64))
-            .ok_or(format!("{text:?} is no amount of memory; write it like 500M or 4G"))
+        match parse_mib(&text) {
+            Some(mib) if mib.is_finite() && mib > 0.0 => Ok(Self(mib.ceil() as u64)),
+            _ => Err(format!("{text:?} is no amount of memory; write it like 500M or 4G")),
+        }
     }
 }
 
-fn duration<'de, D: Deserializer<'de>>(from: D) -> Result<Option<Duration>, D::Error> {
-    humantime::parse_duration(&String::deserialize(from)?).map(Some).map_err(D::Error::custom)
+/// Reads a number and a unit, such as `4G`, `4GB` or `4 GiB`, in MiB.
+fn parse_mib(text: &str) -> Option<f64> {
+    let text = text.trim().to_ascii_uppercase();
+    let amount = text.trim_end_matches('B').trim_end_matches('I');
+    for (unit, mib_per_unit) in [('M', 1.0), ('G', 1024.0), ('T', 1024.0 * 1024.0)] {
+        if let Some(number) = amount.strip_suffix(unit) {
+            let number: f64 = number.trim().parse().ok()?;
+            return Some(number * mib_per_unit);
+        }
+    }
+    None
 }
 
-fn percent<'de, D: Deserializer<'de>>(from: D) -> Result<Option<f64>, D::Error> {
-    match f64::deserialize(from)? {
-        percent if percent >= 0.0 => Ok(Some(percent)),
-        _ => Err(D::Error::custom("give a percentage, such as 2.5")),
+fn duration<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let text = String::deserialize(deserializer)?;
+    let duration = humantime::parse_duration(&text).map_err(D::Error::custom)?;
+    Ok(Some(duration))
+}
+
+fn percent<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<f64>, D::Error> {
+    let percent = f64::deserialize(deserializer)?;
+    if percent >= 0.0 {
+        Ok(Some(percent))
+    } else {
+        Err(D::Error::custom("give a percentage, such as 2.5"))
     }
 }

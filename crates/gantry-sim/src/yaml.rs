@@ -1,4 +1,6 @@
 //! Refuses YAML that would cost far more to read than its size suggests.
+//!
+//! It only measures a document. `definitions` parses it afterwards.
 
 use std::cell::Cell;
 use std::fmt;
@@ -6,22 +8,25 @@ use std::fmt;
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
 
-const LARGEST_MIB: usize = 4;
-/// The parser looks at every open bracket for each word.
-const DEEPEST: usize = 1000;
-const EXPANDED_MIB: usize = 16;
+const MIB: usize = 1024 * 1024;
+const MAX_FILE_MIB: usize = 4;
+/// The most brackets that may be open at once. The parser revisits each of them for every word.
+const MAX_DEPTH: usize = 1000;
+/// The limit on a document's size once its aliases are expanded.
+const MAX_EXPANDED_MIB: usize = 16;
 /// Roughly what a value costs beside its text.
 const VALUE_SIZE: usize = 64;
 
+/// Checks `text` against the limits above. The error says which it broke, or that it is not YAML.
 pub(crate) fn check_size(text: &str) -> Result<(), String> {
-    if text.len() > LARGEST_MIB << 20 {
-        return Err(format!("it is over {LARGEST_MIB} MiB; split it into several files"));
+    if text.len() > MAX_FILE_MIB * MIB {
+        return Err(format!("it is over {MAX_FILE_MIB} MiB; split it into several files"));
     }
     let mut depth = 0_usize;
     for byte in text.bytes() {
         match byte {
-            b'[' | b'{' if depth == DEEPEST => {
-                return Err(format!("over {DEEPEST} brackets are open at once; close them"));
+            b'[' | b'{' if depth == MAX_DEPTH => {
+                return Err(format!("over {MAX_DEPTH} brackets are open at once; close them"));
             }
             b'[' | b'{' => depth += 1,
             b']' | b'}' => depth = depth.saturating_sub(1),
@@ -29,19 +34,22 @@ pub(crate) fn check_size(text: &str) -> Result<(), String> {
         }
     }
     let yaml = serde_norway::Deserializer::from_str(text);
-    Measure(&Cell::new(0)).deserialize(yaml).map_err(|error| error.to_string())
+    let total_bytes = Cell::new(0);
+    Measure { total_bytes: &total_bytes }.deserialize(yaml).map_err(|error| error.to_string())
 }
 
 /// Walks a document, aliases included, and keeps only its size.
 #[derive(Clone, Copy)]
-struct Measure<'a>(&'a Cell<usize>);
+struct Measure<'a> {
+    total_bytes: &'a Cell<usize>,
+}
 
 impl Measure<'_> {
-    fn take<E: Error>(self, bytes: usize) -> Result<(), E> {
-        self.0.set(self.0.get() + bytes);
-        if self.0.get() > EXPANDED_MIB << 20 {
+    fn count<E: Error>(self, bytes: usize) -> Result<(), E> {
+        self.total_bytes.set(self.total_bytes.get() + bytes);
+        if self.total_bytes.get() > MAX_EXPANDED_MIB * MIB {
             return Err(E::custom(format!(
-                "aliases grow it beyond {EXPANDED_MIB} MiB; repeat less"
+                "aliases grow it beyond {MAX_EXPANDED_MIB} MiB; repeat less"
             )));
         }
         Ok(())
@@ -52,11 +60,12 @@ impl<'de> DeserializeSeed<'de> for Measure<'_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, yaml: D) -> Result<(), D::Error> {
-        self.take(VALUE_SIZE)?;
+        self.count(VALUE_SIZE)?;
         yaml.deserialize_any(self)
     }
 }
 
+/// Defines visitor methods for values that hold no text, and so add nothing to the size.
 macro_rules! ignore {
     ($($visit:ident($($kind:ty)?)),*) => {
         $(fn $visit<E>(self, $(_: $kind)?) -> Result<(), E> { Ok(()) })*
@@ -74,7 +83,7 @@ impl<'de> Visitor<'de> for Measure<'_> {
     ignore!(visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128));
 
     fn visit_str<E: Error>(self, text: &str) -> Result<(), E> {
-        self.take(text.len())
+        self.count(text.len())
     }
 
     fn visit_seq<S: SeqAccess<'de>>(self, mut items: S) -> Result<(), S::Error> {

@@ -1,6 +1,9 @@
+//! The command line of `sim`. Doc comments on these types are its help text.
+
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use gantry_exec::support::check_name;
 
 use crate::settings::Scheduler;
 
@@ -54,16 +57,16 @@ pub(super) enum Action {
 #[derive(Debug, Args)]
 pub(super) struct Run {
     /// What to run: SUITE, SUITE:PROGRAM or SUITE:PROGRAM:INDEX, with commas between
-    #[arg(short = 'B', long, required = true, value_delimiter = ',', value_parser = item)]
+    #[arg(short = 'B', long, required = true, value_delimiter = ',', value_parser = parse_list_item)]
     pub(super) suites: Vec<String>,
     /// What to run it on: BASE or BASE-EXTRA-EXTRA, with commas between
-    #[arg(short = 'C', long, required = true, value_delimiter = ',', value_parser = item)]
+    #[arg(short = 'C', long, required = true, value_delimiter = ',', value_parser = parse_list_item)]
     pub(super) configs: Vec<String>,
     /// A name for the launch [default: the time]
-    #[arg(short = 'N', long, value_parser = name)]
+    #[arg(short = 'N', long, value_parser = parse_name)]
     pub(super) name: Option<String>,
     /// The build of the simulator [default: the pipeline's last]
-    #[arg(long, value_parser = name)]
+    #[arg(long, value_parser = parse_name)]
     pub(super) variant: Option<String>,
     /// Where the jobs run [default: the site's scheduler]
     #[arg(long, value_name = "SCHEDULER")]
@@ -83,12 +86,17 @@ pub(super) struct Which {
     pub(super) name: Option<String>,
 }
 
-fn item(text: &str) -> Result<String, &'static str> {
-    Some(text.trim().to_owned()).filter(|it| !it.is_empty()).ok_or("a name is missing")
+fn parse_list_item(text: &str) -> Result<String, &'static str> {
+    let item = text.trim();
+    if item.is_empty() {
+        return Err("a name is missing");
+    }
+    Ok(item.to_owned())
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
-    let is_name = text.starts_with(char::is_alphanumeric)
-        && text.chars().all(|c| c.is_alphanumeric() || "-_.+".contains(c));
-    is_name.then(|| text.to_owned()).ok_or("use letters, digits and `-_.+`, from a letter or digit")
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    if check_name(text).is_err() {
+        return Err("use letters, digits and `-_.+`, from a letter or digit");
+    }
+    Ok(text.to_owned())
 }
