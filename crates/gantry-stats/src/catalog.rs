@@ -16,17 +16,19 @@ pub(crate) const L1_READS: &str = "Total_core_cache_stats_breakdown[GLOBAL_ACC_R
 pub(crate) const L1_READ_HITS: &str = "Total_core_cache_stats_breakdown[GLOBAL_ACC_R][HIT]";
 pub(crate) const L1_WRITES: &str = "Total_core_cache_stats_breakdown[GLOBAL_ACC_W][TOTAL_ACCESS]";
 
+const REGEX_METACHARACTERS: &str = r"\.+*?()|[]{}^$";
 const ANY_VALUE: &str = r"\s*=\s*(.*)";
 
 /// One `key = value` line of a log.
 #[derive(Clone, Debug)]
 pub(crate) struct Statistic {
+    /// The text before the `=`.
     pub(crate) key: String,
     /// The block's name in a file.
     pub(crate) name: String,
     /// What follows the number.
     pub(crate) unit: &'static str,
-    /// The log prints a running total, so a kernel's share is a difference.
+    /// Whether the log prints a running total. A kernel's share is then the increase in it.
     pub(crate) cumulative: bool,
 }
 
@@ -40,18 +42,25 @@ impl Statistic {
     }
 
     fn with_unit(key: &str, value_pattern: &str, unit: &'static str) -> Self {
-        let mut name = String::from(if key.contains("_breakdown[") { r"\s+" } else { "" });
-        for c in key.chars() {
-            name.extend(r"\.+*?()|[]{}^$".contains(c).then_some('\\'));
-            name.push(c);
+        let mut name = String::new();
+        // The log indents these lines.
+        if key.contains("_breakdown[") {
+            name.push_str(r"\s+");
         }
-        Self { key: key.to_owned(), name: name + value_pattern, unit, cumulative: false }
+        for character in key.chars() {
+            if REGEX_METACHARACTERS.contains(character) {
+                name.push('\\');
+            }
+            name.push(character);
+        }
+        name.push_str(value_pattern);
+        Self { key: key.to_owned(), name, unit, cumulative: false }
     }
 }
 
+/// The statistics that Accel-Sim's scripts collect.
 pub(crate) fn defaults() -> Vec<Statistic> {
-    use Statistic as S;
-    let time = S::with_unit("gpgpu_simulation_time", r"\s*=.*\(([0-9]+) sec\).*", "sec)");
+    let time = Statistic::with_unit("gpgpu_simulation_time", r"\s*=.*\(([0-9]+) sec\).*", "sec)");
     let counters = [
         CYCLES,
         L2_READ_HITS,
@@ -70,16 +79,21 @@ pub(crate) fn defaults() -> Vec<Statistic> {
         "gpgpu_n_shmem_bkconflict",
         "gpgpu_n_l1cache_bkconflict",
     ];
-    let mut all = vec![S::counter("gpu_tot_sim_insn"), S { cumulative: true, ..time }];
-    all.extend(counters.map(S::counter));
+    let mut all =
+        vec![Statistic::counter("gpu_tot_sim_insn"), Statistic { cumulative: true, ..time }];
+    all.extend(counters.map(Statistic::counter));
     all.extend([
-        S::gauge("gpu_ipc"),
-        S::with_unit(OCCUPANCY, r"\s*=\s*(.*)%", "%"),
-        S::with_unit("L2_BW", r"\s*=\s*(.*)+GB\/Sec", "GB/Sec"),
-        S::with_unit("gpgpu_simulation_rate", r"\s+=\s+(.*)\s+\(inst\/sec\)", "(inst/sec)"),
-        S::with_unit("gpgpu_simulation_rate", r"\s+=\s+(.*)\s+\(cycle\/sec\)", "(cycle/sec)"),
-        S::with_unit("gpgpu_silicon_slowdown", r"\s*=\s*(.*)x", "x"),
-        S::gauge("gpu_tot_ipc"),
+        Statistic::gauge("gpu_ipc"),
+        Statistic::with_unit(OCCUPANCY, r"\s*=\s*(.*)%", "%"),
+        Statistic::with_unit("L2_BW", r"\s*=\s*(.*)+GB\/Sec", "GB/Sec"),
+        Statistic::with_unit("gpgpu_simulation_rate", r"\s+=\s+(.*)\s+\(inst\/sec\)", "(inst/sec)"),
+        Statistic::with_unit(
+            "gpgpu_simulation_rate",
+            r"\s+=\s+(.*)\s+\(cycle\/sec\)",
+            "(cycle/sec)",
+        ),
+        Statistic::with_unit("gpgpu_silicon_slowdown", r"\s*=\s*(.*)x", "x"),
+        Statistic::gauge("gpu_tot_ipc"),
     ]);
     all
 }
@@ -91,8 +105,11 @@ pub(crate) fn title(name: &str) -> String {
         return name.to_owned();
     };
     // Two rates share a key, and only their units tell them apart.
-    let unit = value.rsplit_once(r"\s+\(").map(|(_, unit)| format!(" ({unit}")).unwrap_or_default();
-    format!("{key}{unit}").replace('\\', "")
+    let title = match value.rsplit_once(r"\s+\(") {
+        Some((_, unit)) => format!("{key} ({unit}"),
+        None => key.to_owned(),
+    };
+    title.replace('\\', "")
 }
 
 /// Whether the statistic measures the host's speed, and so differs between identical runs.

@@ -1,3 +1,5 @@
+//! The crate's error type, and helpers that add a path or a line number to an error.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -21,12 +23,12 @@ pub enum Error {
     #[error("line {line}: {problem}")]
     #[non_exhaustive]
     Syntax {
-        /// Counted from 1.
+        /// The line's number, counted from 1.
         line: u64,
         /// What was found, and what belongs there.
         problem: String,
     },
-    /// The input is over a stated limit, which this names.
+    /// The input is too large. The string names the limit that it exceeds.
     #[error("over the limit of {0}; split it by suite or configuration")]
     TooLarge(String),
     /// The input is not the kind needed, or holds nothing to work on.
@@ -40,14 +42,20 @@ impl Error {
     pub(crate) fn syntax(line: u64, problem: impl Into<String>) -> Self {
         Self::Syntax { line, problem: one_line(&problem.into()) }
     }
+
+    /// Adds the file or folder that this error is about.
+    pub(crate) fn at(self, path: &Path) -> Self {
+        Self::At { path: path.to_owned(), error: Box::new(self) }
+    }
 }
 
-/// Text from a file, made unable to start a line or an escape sequence in a terminal or a CI log.
+/// Replaces control characters, so that text from a file cannot start a new line or an escape
+/// sequence in a terminal or a CI log.
 pub(crate) fn one_line(text: &str) -> String {
     text.replace(char::is_control, "\u{fffd}")
 }
 
-/// Does `work`, naming `path` in its error.
-pub(crate) fn at<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
-    work().map_err(|error| Error::At { path: path.to_owned(), error: Box::new(error) })
+/// Runs `work`, and adds `path` to its error.
+pub(crate) fn with_path<T>(path: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    work().map_err(|error| error.at(path))
 }

@@ -1,4 +1,7 @@
-//! Logs and statistics of GPGPU-Sim and Accel-Sim: judge, collect, merge, compare, correlate, plot.
+//! Reads the logs and statistics of the GPU simulators GPGPU-Sim and Accel-Sim.
+//!
+//! It judges how a simulation ended, collects statistics from logs, compares builds with each other
+//! and with real cards, and plots the results. This example compares two builds:
 //!
 //! ```
 //! use gantry_stats::{Plots, Stats, compare};
@@ -25,19 +28,30 @@
 //! | check the simulator against a card | [`Hardware`], [`correlate()`] |
 //! | draw any of these | [`Plots`] |
 //!
-//! Nothing here starts a process or prints. What was left out of a result is in its `warnings`.
+//! Nothing here starts a process or prints. A result's `warnings` list any input that it left out.
 
 mod catalog;
 mod correlate;
 mod error;
+mod folder;
 mod logs;
 mod number;
+mod ordered;
 mod plot;
 mod sheet;
 mod table;
 
-pub use correlate::{Card, Correlation, Fit, Hardware, Point, Score, correlate};
+pub use correlate::card::Card;
+pub use correlate::fit::{Correlation, Fit};
+pub use correlate::hardware::Hardware;
+pub use correlate::pairing::correlate;
+pub use correlate::score::{Point, Score};
 pub use error::Error;
-pub use logs::{Collected, Collector, Log, Outcome, Verdict, find_logs, newest_logs};
-pub use plot::{Page, Plots};
-pub use table::{Block, Change, Comparison, Row, Stats, compare, compare_latest, merge};
+pub use logs::collect::{Collected, Collector};
+pub use logs::find::{Log, find_logs, newest_logs};
+pub use logs::verdict::{Outcome, Verdict};
+pub use plot::page::Page;
+pub use plot::plots::Plots;
+pub use table::compare::{Change, Comparison, compare, compare_latest};
+pub use table::merge::merge;
+pub use table::stats::{Block, Row, Stats};

@@ -25,7 +25,7 @@ pub(super) enum Metric {
 }
 
 impl Metric {
-    /// By its name in nvprof, or its name or label in Nsight Compute.
+    /// Looks a metric up by its name in nvprof, or its name or label in Nsight Compute.
     pub(super) fn named(name: &str) -> Option<Self> {
         Some(match name.to_lowercase().as_str() {
             "duration" | "gpu__time_duration.sum" => Self::Duration,
@@ -55,7 +55,7 @@ impl Metric {
         })
     }
 
-    /// What a value in `unit` is multiplied by. None if the metric cannot have that unit.
+    /// The factor that converts a value in `unit`, or `None` if the metric cannot have that unit.
     pub(super) fn scale(self, unit: &str) -> Option<f64> {
         match self {
             Self::Duration => match unit {
@@ -70,17 +70,19 @@ impl Metric {
             Self::Occupancy | Self::L2ReadHitRate | Self::L2WriteHitRate => {
                 matches!(unit, "%" | "").then_some(1.0)
             }
-            _ => match ["cycle", "inst", "sector"]
-                .iter()
-                .find_map(|u| unit.strip_suffix(u))
-                .unwrap_or(unit)
-            {
-                "" => Some(1.0),
-                "K" => Some(1e3),
-                "M" => Some(1e6),
-                "G" => Some(1e9),
-                _ => None,
-            },
+            _ => count_scale(unit),
         }
+    }
+}
+
+/// The factor for the unit of a count, such as `Kcycle` or `sector`.
+fn count_scale(unit: &str) -> Option<f64> {
+    let prefix = ["cycle", "inst", "sector"].iter().find_map(|noun| unit.strip_suffix(noun));
+    match prefix.unwrap_or(unit) {
+        "" => Some(1.0),
+        "K" => Some(1e3),
+        "M" => Some(1e6),
+        "G" => Some(1e9),
+        _ => None,
     }
 }

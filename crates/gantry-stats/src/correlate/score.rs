@@ -1,14 +1,14 @@
-//! How well simulated values follow measured ones.
+//! Computes how well simulated values follow measured ones.
 
 use serde::Serialize;
 
-/// One kernel launch or one application, on both sides.
+/// One kernel launch or one application, as measured and as simulated.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Point {
-    /// `<program>/<arguments' folder>`.
+    /// The application, as `<program>/<arguments' folder>`.
     pub app: String,
-    /// `<kernel>--<launch>`, or none for a whole application.
+    /// The launch, as `<kernel>--<launch>`, or `None` for a whole application.
     pub kernel: Option<String>,
     /// The mean over the card's runs.
     pub hardware: f64,
@@ -21,16 +21,29 @@ pub struct Point {
 }
 
 impl Point {
-    /// The simulator's error in percent. None if only the card measured zero.
+    /// The simulator's error in percent, or `None` if only the card measured zero.
     pub fn error(&self) -> Option<f64> {
         if self.simulator == self.hardware {
             return Some(0.0);
         }
-        (self.hardware > 0.0).then(|| 100.0 * (self.simulator - self.hardware) / self.hardware)
+        if self.hardware > 0.0 {
+            return Some(100.0 * (self.simulator - self.hardware) / self.hardware);
+        }
+        None
+    }
+
+    fn absolute_difference(&self) -> f64 {
+        (self.simulator - self.hardware).abs()
+    }
+
+    /// The absolute difference, as a fraction of the mean of the two sides.
+    fn relative_difference(&self) -> f64 {
+        let sum = self.simulator + self.hardware;
+        if sum == 0.0 { 0.0 } else { 2.0 * self.absolute_difference() / sum }
     }
 }
 
-/// Points and their summary. A figure that they do not define is NaN.
+/// A set of points, and figures that summarise them. A figure that is undefined for them is NaN.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Score {
@@ -44,49 +57,61 @@ pub struct Score {
     pub rpd: f64,
     /// The root mean square difference over the card's mean.
     pub nmse: f64,
-    /// In the order of the statistics file.
+    /// The points, in the order of the statistics file.
     pub points: Vec<Point>,
 }
 
 impl Score {
     pub(super) fn of(points: Vec<Point>) -> Self {
-        let mean = |term: &dyn Fn(f64, f64) -> f64| {
-            points.iter().map(|p| term(p.hardware, p.simulator)).sum::<f64>() / points.len() as f64
-        };
-        let (mean_h, mean_s) = (mean(&|h, _| h), mean(&|_, s| s));
-        let spread =
-            (mean(&|h, _| (h - mean_h).powi(2)) * mean(&|_, s| (s - mean_s).powi(2))).sqrt();
-        let errors: Vec<_> = points.iter().filter_map(Point::error).map(f64::abs).collect();
+        let mean_hardware = mean(&points, |point| point.hardware);
+        let mean_squared_difference = mean(&points, |point| point.absolute_difference().powi(2));
+        let errors: Vec<_> = points.iter().filter_map(Point::error).collect();
         Self {
-            correl: mean(&|h, s| (h - mean_h) * (s - mean_s)) / spread,
-            err: errors.iter().sum::<f64>() / errors.len() as f64,
-            aggregate_err: 100.0 * mean(&|h, s| (s - h).abs()) / mean_h,
-            rpd: 100.0
-                * mean(&|h, s| if s + h == 0.0 { 0.0 } else { 2.0 * (s - h).abs() / (s + h) }),
-            nmse: mean(&|h, s| (s - h).powi(2)).sqrt() / mean_h,
+            correl: pearson(&points),
+            err: mean(&errors, |error| error.abs()),
+            aggregate_err: 100.0 * mean(&points, Point::absolute_difference) / mean_hardware,
+            rpd: 100.0 * mean(&points, Point::relative_difference),
+            nmse: mean_squared_difference.sqrt() / mean_hardware,
             points,
         }
     }
 
-    /// One point for each application: the sum of its kernels, or their mean.
-    pub(super) fn per_app(&self, mean: bool) -> Self {
-        let apps = self.points.chunk_by(|a, b| a.app == b.app).map(|kernels| {
-            let count = if mean { kernels.len() as f64 } else { 1.0 };
-            let total = |side: fn(&Point) -> f64| kernels.iter().map(side).sum::<f64>() / count;
-            Point {
+    /// Scores one point for each application: the sum of its kernels, or for a rate their mean.
+    pub(super) fn per_app(&self, is_rate: bool) -> Self {
+        let mut apps = Vec::new();
+        for kernels in self.points.chunk_by(|a, b| a.app == b.app) {
+            let divisor = if is_rate { kernels.len() as f64 } else { 1.0 };
+            let combine =
+                |field: fn(&Point) -> f64| kernels.iter().map(field).sum::<f64>() / divisor;
+            apps.push(Point {
                 app: kernels[0].app.clone(),
                 kernel: None,
-                hardware: total(|p| p.hardware),
-                low: total(|p| p.low),
-                high: total(|p| p.high),
-                simulator: total(|p| p.simulator),
-            }
-        });
-        Self::of(apps.collect())
+                hardware: combine(|point| point.hardware),
+                low: combine(|point| point.low),
+                high: combine(|point| point.high),
+                simulator: combine(|point| point.simulator),
+            });
+        }
+        Self::of(apps)
     }
 
-    /// How many points have an error that passes `test`. An undefined one is infinitely over.
+    /// Counts the points whose error passes `test`. An undefined error counts as infinity.
     pub(super) fn count(&self, test: impl Fn(f64) -> bool) -> usize {
         self.points.iter().filter(|point| test(point.error().unwrap_or(f64::INFINITY))).count()
     }
+}
+
+fn mean<T>(items: &[T], value: impl Fn(&T) -> f64) -> f64 {
+    items.iter().map(value).sum::<f64>() / items.len() as f64
+}
+
+/// Pearson's correlation coefficient between the card's values and the simulator's.
+fn pearson(points: &[Point]) -> f64 {
+    let mean_hardware = mean(points, |point| point.hardware);
+    let mean_simulator = mean(points, |point| point.simulator);
+    let hardware_variance = mean(points, |point| (point.hardware - mean_hardware).powi(2));
+    let simulator_variance = mean(points, |point| (point.simulator - mean_simulator).powi(2));
+    let covariance =
+        mean(points, |point| (point.hardware - mean_hardware) * (point.simulator - mean_simulator));
+    covariance / (hardware_variance * simulator_variance).sqrt()
 }

@@ -1,57 +1,83 @@
-//! Writing the one dialect that every version of the scripts reads.
+//! Writes the block CSV, in the one dialect that every version of the simulator's scripts reads.
 
 use std::borrow::Cow;
+use std::path::Path;
+use std::{fs, io, process};
 
-use super::Stats;
-use super::builds::is_build;
-use super::read::{CHATTER, is_summary};
-use crate::number::is_missing;
+use super::escape::escape;
+use super::names::is_build;
+use super::stats::{Block, Stats};
+use crate::error::{Result, with_path};
 
-pub(super) fn render(stats: &Stats) -> String {
-    let mut csv = String::new();
-    for block in &stats.blocks {
-        csv += &format!("{}\n{}\nCFG", "-".repeat(100), text_cell(&block.name));
-        csv.extend(block.columns.iter().flat_map(|column| [",".into(), text_cell(column)]));
-        for row in &block.rows {
-            csv += "\n";
-            csv += &text_cell(&row.config);
-            for cell in &row.cells {
-                csv += ",";
-                csv += &match cell.as_deref() {
-                    None => "NA".into(),
-                    Some(number) if !is_build(&block.name) && number.parse::<f64>().is_ok() => {
-                        number.into()
-                    }
-                    Some(text) => text_cell(text),
-                };
+impl Stats {
+    /// Renders the block CSV, as the simulator's own scripts read it.
+    ///
+    /// Names are escaped, so that a spreadsheet never takes one for a formula.
+    pub fn to_csv(&self) -> String {
+        let mut csv = String::new();
+        for block in &self.blocks {
+            push_block(&mut csv, block);
+        }
+        csv
+    }
+
+    /// Writes [`Stats::to_csv`] to a file. An existing file is replaced only once the new one is
+    /// complete.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file, or a temporary file beside it, cannot be written.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        let path = path.as_ref();
+        with_path(path, || Ok(replace_file(path, &self.to_csv())?))
+    }
+}
+
+fn replace_file(path: &Path, contents: &str) -> io::Result<()> {
+    // A link or a device is written through, not replaced.
+    if path.symlink_metadata().is_ok_and(|metadata| !metadata.is_file()) {
+        return fs::write(path, contents);
+    }
+    let temporary = path.with_extension(format!("{}.part", process::id()));
+    let outcome = fs::write(&temporary, contents).and_then(|()| fs::rename(&temporary, path));
+    if outcome.is_err() {
+        let _ = fs::remove_file(&temporary);
+    }
+    outcome
+}
+
+fn push_block(csv: &mut String, block: &Block) {
+    csv.push_str(&format!("{}\n{}\nCFG", "-".repeat(100), text_cell(&block.name)));
+    for column in &block.columns {
+        csv.push(',');
+        csv.push_str(&text_cell(column));
+    }
+
+    let holds_numbers = !is_build(&block.name);
+    for row in &block.rows {
+        csv.push('\n');
+        csv.push_str(&text_cell(&row.config));
+        for cell in &row.cells {
+            csv.push(',');
+            match cell {
+                None => csv.push_str("NA"),
+                Some(number) if holds_numbers && number.parse::<f64>().is_ok() => {
+                    csv.push_str(number)
+                }
+                Some(text) => csv.push_str(&text_cell(text)),
             }
         }
-        // The scripts keep a block only once they have seen the blank line after it.
-        csv += "\n\n";
     }
-    csv
+    // The scripts keep a block only once they have seen the blank line after it.
+    csv.push_str("\n\n");
 }
 
-/// Whether a spreadsheet or our reader would take the text for something else.
-fn needs_guard(text: &str) -> bool {
-    let text = text.trim_start_matches('\'');
-    text.starts_with(['=', '+', '-', '@'])
-        || text.starts_with(char::is_whitespace)
-        || text.parse::<f64>().is_ok()
-        || is_missing(text)
-        || is_summary(text)
-        || CHATTER.iter().any(|chatter| text.starts_with(chatter))
-}
-
+/// Escapes the text, and quotes it if it would otherwise be split.
 fn text_cell(text: &str) -> Cow<'_, str> {
-    let text: Cow<str> = if needs_guard(text) { format!("'{text}").into() } else { text.into() };
-    // Semicolons and tabs too, since a spreadsheet may split at those.
+    let text = escape(text);
+    // A spreadsheet may also split at semicolons and tabs.
     if text.contains([',', ';', '\t', '"', '\n', '\r']) {
         return format!("\"{}\"", text.replace('"', "\"\"")).into();
     }
     text
-}
-
-pub(super) fn unguard(cell: &str) -> &str {
-    cell.strip_prefix('\'').filter(|text| needs_guard(text)).unwrap_or(cell)
 }
