@@ -42,14 +42,19 @@ fn main() -> Result<(), Box<dyn Error>> {
 
     println!("cargo::rustc-link-search=native={}/lib", prefix.display());
     println!("cargo::rustc-link-lib=static=numerics");
-    // Where a CUDA build found the runtime.
     let cache = fs::read_to_string(prefix.join("build/CMakeCache.txt"))?;
-    let runtime =
-        cache.lines().find_map(|it| it.strip_prefix("CUDA_cudart_static_LIBRARY:FILEPATH="));
-    if let Some((dir, _)) = runtime.and_then(|library| library.rsplit_once('/')) {
+    if let Some(dir) = cuda_runtime_dir(&cache) {
         println!("cargo::rustc-link-search=native={dir}");
         println!("cargo::rustc-link-lib=static=cudart_static");
     }
     println!("cargo::rustc-link-lib=stdc++");
     Ok(())
+}
+
+/// The folder in which CMake found the CUDA runtime. Only a CUDA build has one.
+fn cuda_runtime_dir(cache: &str) -> Option<&str> {
+    let prefix = "CUDA_cudart_static_LIBRARY:FILEPATH=";
+    let library = cache.lines().find_map(|line| line.strip_prefix(prefix))?;
+    let (dir, _file) = library.rsplit_once('/')?;
+    Some(dir)
 }
