@@ -20,8 +20,9 @@ pub struct Faults {
 pub fn run(Faults { runs, seed }: Faults, call: &Invocation) -> Result<u8> {
     let sh = shell_with_tools(call)?;
     let storm =
-        cmd!(sh, "cargo test --package gantry-tests -- --ignored --nocapture faults::storm::");
-    let storm =
-        storm.env("GANTRY_FAULT_RUNS", runs.to_string()).env("GANTRY_FAULT_SEED", seed.to_string());
-    Ok(u8::from(as_if_typed(storm).run().is_err()))
+        cmd!(sh, "cargo test --package gantry-tests -- --ignored --nocapture faults::storm::")
+            .env("GANTRY_FAULT_RUNS", runs.to_string())
+            .env("GANTRY_FAULT_SEED", seed.to_string());
+    let passed = as_if_typed(storm).run().is_ok();
+    Ok(if passed { 0 } else { 1 })
 }

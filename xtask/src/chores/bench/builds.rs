@@ -1,19 +1,28 @@
 //! The rows that build the generated CMake project.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use gantry_ci::anyhow::{Context as _, Result, ensure};
 use gantry_ci::pipeline::record::{Run, Verdict};
 use xshell::cmd;
 
+use super::args::Name;
 use super::compile::prepare_xtask;
-use super::rig::{Rig, ci, ended_as, interleave, passed};
+use super::project;
+use super::record::{expect_passed, expect_verdict};
+use super::rig::{Rig, ci};
+use super::rounds::{Pair, interleave};
 use super::table::{Goal, Row};
-use super::{Name, project};
 
 const INCREMENTAL: &str = "--incremental";
 const UNITS: usize = 200;
 const UNEVEN_UNITS: [(&str, usize); 4] = [("a", 8), ("b", 16), ("c", 32), ("d", 64)];
+
+/// What ccache must count in a run. Any other count means that something else was timed.
+struct Ccache {
+    hits: usize,
+    misses: usize,
+}
 
 /// A committed project, and its number of tests.
 struct Checkout {
@@ -30,17 +39,18 @@ impl Checkout {
         Ok(Self { dir, tests })
     }
 
-    /// Seconds for `cargo xtask ci`, in which ccache has to count these hits and misses.
-    fn gantry(&self, rig: &Rig, flags: &[&str], hits: usize, misses: usize) -> Result<f64> {
+    /// Runs `cargo xtask ci` and returns its seconds.
+    fn time_gantry(&self, rig: &Rig, flags: &[&str], expected: Ccache) -> Result<f64> {
         let command = rig.cargo_xtask().args(ci("project", &self.dir)).args(flags);
         let wall = rig.wall(&rig.xtask, command)?;
         let verdict = if flags.contains(&INCREMENTAL) { Verdict::Partial } else { Verdict::Passed };
-        expect_ccache(&ended_as(verdict, &self.dir, 1, self.tests)?, hits, misses)?;
+        let run = expect_verdict(verdict, &self.dir, 1, self.tests)?;
+        expect_ccache(&run, expected)?;
         Ok(wall)
     }
 
-    /// Seconds for the Jenkinsfile's shell, in which ccache has to count these hits.
-    fn shell(&self, rig: &Rig, hits: usize) -> Result<f64> {
+    /// Runs the Jenkinsfile's shell and returns its seconds. Its ccache must count `hits`.
+    fn time_shell(&self, rig: &Rig, hits: usize) -> Result<f64> {
         let script = format!(
             "export CCACHE_DIR=$PWD/../shell-ccache CCACHE_STATSLOG=$PWD/build/ccache.log && \
              rm -rf build && mkdir -p build && cd build && \
@@ -71,9 +81,9 @@ fn units(rig: &Rig) -> usize {
     rig.scaled(UNITS).max(2)
 }
 
-fn expect_ccache(run: &Run, hits: usize, misses: usize) -> Result<()> {
+fn expect_ccache(run: &Run, Ccache { hits, misses }: Ccache) -> Result<()> {
     let stats = run.stages[0].ccache.as_ref().context("no ccache was used: install it")?;
-    let is_right = (stats.hits, stats.misses) == (hits as u64, misses as u64);
+    let is_right = stats.hits == hits as u64 && stats.misses == misses as u64;
     ensure!(is_right, "ccache had {stats}, not {hits} and {misses}");
     Ok(())
 }
@@ -86,90 +96,105 @@ struct Times {
     elsewhere: f64,
 }
 
-fn gantrys_round(rig: &Rig) -> Result<Times> {
+fn gantry_round(rig: &Rig) -> Result<Times> {
     let units = units(rig);
     let first = Checkout::new(rig, "first")?;
-    let cold = first.gantry(rig, &[], 0, units)?;
+    let cold = first.time_gantry(rig, &[], Ccache { hits: 0, misses: units })?;
     first.edit(rig, 998)?;
-    let edited = first.gantry(rig, &[], units - 1, 1)?;
+    let edited = first.time_gantry(rig, &[], Ccache { hits: units - 1, misses: 1 })?;
     first.edit(rig, 999)?;
-    let incremental = first.gantry(rig, &[INCREMENTAL], 0, 1)?;
+    let incremental = first.time_gantry(rig, &[INCREMENTAL], Ccache { hits: 0, misses: 1 })?;
 
     let site = rig.work.join("sharing.toml");
     rig.sh.write_file(&site, "ccache-across-checkouts = true\n")?;
     let sharing = ["--site", site.to_str().context("the path is not UTF-8")?];
-    Checkout::new(rig, "second")?.gantry(rig, &sharing, 0, units)?;
-    let elsewhere = Checkout::new(rig, "else/where")?.gantry(rig, &sharing, units, 0)?;
+    Checkout::new(rig, "second")?.time_gantry(rig, &sharing, Ccache { hits: 0, misses: units })?;
+    let elsewhere = Checkout::new(rig, "else/where")?.time_gantry(
+        rig,
+        &sharing,
+        Ccache { hits: units, misses: 0 },
+    )?;
     Ok(Times { cold, edited, incremental, elsewhere })
 }
 
 /// The shell has one way to run after an edit, and its ccache is of no use to another checkout.
-fn shells_round(rig: &Rig) -> Result<Times> {
+fn shell_round(rig: &Rig) -> Result<Times> {
     let checkout = Checkout::new(rig, "shell")?;
-    let cold = checkout.shell(rig, 0)?;
+    let cold = checkout.time_shell(rig, 0)?;
     checkout.edit(rig, 998)?;
-    let edited = checkout.shell(rig, units(rig) - 1)?;
+    let edited = checkout.time_shell(rig, units(rig) - 1)?;
     Ok(Times { cold, edited, incremental: edited, elsewhere: cold })
 }
 
+/// Times a cold build, a build after an edit, and a build in another checkout.
 pub fn against_the_shell(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
     let mut rounds = Vec::new();
     for round in 0..rig.rounds {
         rig.clear()?;
         if round % 2 == 0 {
-            rounds.push((gantrys_round(rig)?, shells_round(rig)?));
+            let gantry = gantry_round(rig)?;
+            rounds.push((gantry, shell_round(rig)?));
         } else {
-            let shell = shells_round(rig)?;
-            rounds.push((gantrys_round(rig)?, shell));
+            let shell = shell_round(rig)?;
+            rounds.push((gantry_round(rig)?, shell));
         }
     }
     let print = |name, work, peer, goal, time: fn(&Times) -> f64| {
-        let pairs: Vec<_> = rounds.iter().map(|(ours, shell)| (time(ours), time(shell))).collect();
+        let pairs: Vec<_> = rounds
+            .iter()
+            .map(|(ours, shell)| Pair { ours: time(ours), peer: time(shell) })
+            .collect();
         rig.print(name, Row::new(work, peer, goal, &pairs));
     };
     let cold = "the Jenkinsfile's shell, with an empty ccache";
     let warm = "that shell, with its ccache warm";
-    print(Name::Cold, "Cold stage", cold, Goal::Times(1.0), |it| it.cold);
-    print(Name::Edit, "One file changed, `passed`", warm, Goal::Times(1.0), |it| it.edited);
+    print(Name::Cold, "Cold stage", cold, Goal::Times(1.0), |times| times.cold);
+    print(Name::Edit, "One file changed, `passed`", warm, Goal::Times(1.0), |times| times.edited);
     let work = "One file changed, `--incremental`";
-    print(Name::Edit, work, warm, Goal::Times(0.5), |it| it.incremental);
+    print(Name::Edit, work, warm, Goal::Times(0.5), |times| times.incremental);
     let work = "Another checkout, with `ccache-across-checkouts`";
-    print(Name::Checkout, work, cold, Goal::Faster(5.0), |it| it.elsewhere);
+    print(Name::Checkout, work, cold, Goal::Faster(5.0), |times| times.elsewhere);
     Ok(())
 }
 
-/// Both sides work in the tree that Gantry made.
+/// Times a run in which nothing has changed. Both sides work in the tree that Gantry made.
 pub fn unchanged(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
     let checkout = Checkout::new(rig, "project")?;
     let dir = &checkout.dir;
     let run = || rig.wall(&rig.xtask, rig.built_xtask().args(ci("project", dir)).arg(INCREMENTAL));
     run()?;
-    let rules = PathBuf::from(cmd!(rig.sh, "find {dir} -name CMakeCache.txt").read()?);
-    let tree = rules.parent().context("the stage left no build tree")?;
+    let cmake_cache = PathBuf::from(cmd!(rig.sh, "find {dir} -name CMakeCache.txt").read()?);
+    let tree = cmake_cache.parent().context("the stage left no build tree")?;
     let ours = || {
         let wall = run()?;
-        let record = ended_as(Verdict::Partial, dir, 1, checkout.tests)?;
+        let record = expect_verdict(Verdict::Partial, dir, 1, checkout.tests)?;
         let titles: Vec<_> = record.stages[0].steps.iter().map(|step| &step.title).collect();
         ensure!(titles == ["build main", "test main"], "the tree was not kept: {titles:?}");
         Ok(wall)
     };
     let bare = || {
-        let wall = rig.wall(tree, cmd!(rig.sh, "cmake --build ."))?;
-        let wall = wall + rig.wall(tree, cmd!(rig.sh, "ctest"))?;
-        checkout.expect_ctest_passed(rig).map(|()| wall)
+        let build = rig.wall(tree, cmd!(rig.sh, "cmake --build ."))?;
+        let test = rig.wall(tree, cmd!(rig.sh, "ctest"))?;
+        checkout.expect_ctest_passed(rig)?;
+        Ok(build + test)
     };
     let pairs = interleave(rig.rounds * 7, ours, bare)?;
-    let (work, peer) = ("Nothing changed, `--incremental`*", "`cmake --build` and `ctest`");
+    let work = "Nothing changed, `--incremental`*";
+    let peer = "`cmake --build` and `ctest`";
     rig.print(Name::Unchanged, Row::new(work, peer, Goal::MoreMs(50.0), &pairs));
     Ok(())
 }
 
+/// Times four stages of different sizes that share the cores.
+///
 /// Every round is a first run, so no history says which stage is the longest.
 pub fn uneven(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
-    let round = |dir: &Path| {
+    let dir = &rig.work.join("uneven");
+    let mut pairs = Vec::new();
+    for _ in 0..rig.rounds {
         rig.clear()?;
         let mut tests = 0;
         for (part, units) in UNEVEN_UNITS {
@@ -177,12 +202,11 @@ pub fn uneven(rig: &Rig) -> Result<()> {
         }
         rig.commit(dir)?;
         let cost = rig.cost(&rig.xtask, rig.cargo_xtask().args(ci("uneven", dir)))?;
-        passed(dir, UNEVEN_UNITS.len(), tests)?;
-        Ok((cost.wall, cost.cpu / rig.cores as f64))
-    };
-    let dir = rig.work.join("uneven");
-    let pairs = (0..rig.rounds).map(|_| round(&dir)).collect::<Result<Vec<_>>>()?;
-    let (work, peer) = ("Four uneven stages at once", "their CPU time divided by the cores");
+        expect_passed(dir, UNEVEN_UNITS.len(), tests)?;
+        pairs.push(Pair { ours: cost.wall, peer: cost.cpu / rig.cores as f64 });
+    }
+    let work = "Four uneven stages at once";
+    let peer = "their CPU time divided by the cores";
     rig.print(Name::Uneven, Row::new(work, peer, Goal::Times(1.1), &pairs));
     Ok(())
 }

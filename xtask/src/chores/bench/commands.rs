@@ -5,20 +5,25 @@ use std::path::Path;
 use gantry_ci::anyhow::{Result, ensure};
 use xshell::{Cmd, cmd};
 
+use super::args::Name;
 use super::compile::prepare_xtask;
-use super::rig::{Rig, ci, interleave, passed};
+use super::record::expect_passed;
+use super::rig::{Rig, ci};
+use super::rounds::interleave;
 use super::streams::expect_prefixed;
 use super::table::{Goal, Row};
-use super::{Name, generate, project};
+use super::{generate, project};
 
-/// As many as `subject.rs` runs.
+/// This must equal the number of commands in the `commands` pipeline of `subject.rs`.
 const COMMANDS: usize = 20;
 
 const WORKFLOW: &str = "on: push\njobs:\n  twenty:\n    runs-on: here\n    steps:\n";
 
+/// Times twenty `echo` commands under Gantry, `just` and `act`.
 pub fn trivial(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
-    let (sh, dir) = (&rig.sh, &rig.work.join("commands"));
+    let sh = &rig.sh;
+    let dir = &rig.work.join("commands");
     let steps = |indent: &str| -> String {
         (1..=COMMANDS).map(|step| format!("{indent}echo step-{step}\n")).collect()
     };
@@ -30,7 +35,8 @@ pub fn trivial(rig: &Rig) -> Result<()> {
     let time = |dir: &Path, command: Cmd<'_>| {
         let wall = rig.wall(dir, command)?;
         let printed = sh.read_file(rig.console())?;
-        let echoes = printed.lines().filter(|it| it.contains("step-") && !it.contains("echo"));
+        let echoes =
+            printed.lines().filter(|line| line.contains("step-") && !line.contains("echo"));
         ensure!(echoes.count() == COMMANDS, "not every command ran:\n{printed}");
         Ok(wall)
     };
@@ -50,34 +56,49 @@ pub fn trivial(rig: &Rig) -> Result<()> {
     Ok(())
 }
 
+/// Checks that the time grows in proportion to the stages, the tests and the log.
+///
 /// Cargo is left out, since its fixed cost would flatter the ratios.
 pub fn tenfold(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
-    let row = |what: &str, unit: &str, usual: usize, run: &dyn Fn(&Path, usize) -> Result<f64>| {
-        let (usual, dir) = (rig.scaled(usual), rig.work.join("tenfold"));
-        let fresh = |size| {
-            rig.clear()?;
-            rig.commit(&rig.sh.create_dir(&dir)?)?;
-            run(&dir, size)
-        };
-        let pairs = interleave(rig.rounds, || fresh(usual * 10), || fresh(usual))?;
-        let (work, peer) = (format!("Ten times the {what}*"), format!("{usual} {unit}"));
-        rig.print(Name::Tenfold, Row::new(&work, &peer, Goal::Times(12.0), &pairs));
-        Result::<()>::Ok(())
-    };
-    row("stages", "stages", 20, &|dir, stages| {
+    tenfold_row(rig, "stages", "stages", 20, &|dir, stages| {
         let run = rig.built_xtask().args(ci("stages", dir)).env("BENCH_STAGES", stages.to_string());
         let wall = rig.wall(&rig.xtask, run)?;
-        passed(dir, stages, 0).map(|_| wall)
+        expect_passed(dir, stages, 0)?;
+        Ok(wall)
     })?;
-    row("tests", "tests", 200, &|dir, tests| {
+    tenfold_row(rig, "tests", "tests", 200, &|dir, tests| {
         project::write_only_tests(&rig.sh, dir, tests)?;
         let wall = rig.wall(&rig.xtask, rig.built_xtask().args(ci("project", dir)))?;
-        passed(dir, 1, tests).map(|_| wall)
+        expect_passed(dir, 1, tests)?;
+        Ok(wall)
     })?;
-    row("log", "MB", 100, &|dir, megabytes| {
+    tenfold_row(rig, "log", "MB", 100, &|dir, megabytes| {
         let lines = generate::build_log(&dir.join("build.log"), megabytes * generate::MB)?;
         let wall = rig.wall(&rig.xtask, rig.built_xtask().args(ci("output", dir)))?;
-        expect_prefixed(rig, lines).map(|()| wall)
+        expect_prefixed(rig, lines)?;
+        Ok(wall)
     })
+}
+
+/// Prints a row that compares the usual size with ten times that. `time` takes a folder and a size.
+fn tenfold_row(
+    rig: &Rig,
+    what: &str,
+    unit: &str,
+    usual: usize,
+    time: &dyn Fn(&Path, usize) -> Result<f64>,
+) -> Result<()> {
+    let usual = rig.scaled(usual);
+    let dir = rig.work.join("tenfold");
+    let time_afresh = |size| {
+        rig.clear()?;
+        rig.commit(&rig.sh.create_dir(&dir)?)?;
+        time(&dir, size)
+    };
+    let pairs = interleave(rig.rounds, || time_afresh(usual * 10), || time_afresh(usual))?;
+    let work = format!("Ten times the {what}*");
+    let peer = format!("{usual} {unit}");
+    rig.print(Name::Tenfold, Row::new(&work, &peer, Goal::Times(12.0), &pairs));
+    Ok(())
 }

@@ -5,8 +5,9 @@ use std::path::Path;
 use gantry_ci::anyhow::{Context as _, Result, ensure};
 use xshell::cmd;
 
-use super::Name;
-use super::rig::{Rig, interleave};
+use super::args::Name;
+use super::rig::Rig;
+use super::rounds::{Pair, interleave};
 use super::table::{Goal, Row};
 
 const SUBJECT: &str = include_str!("subject.rs");
@@ -19,7 +20,7 @@ serde_json = "1"
 which = "8"
 xshell = "0.2""#;
 
-/// Cargo compiles a published crate so, but not one that it finds by path.
+/// Turns off incremental compilation for path dependencies, as Cargo does for published ones.
 const AS_PUBLISHED: &str = "[profile.dev.package.\"*\"]\nincremental = false";
 
 /// Writes a crate with this repository's profile and versions, and downloads what it needs.
@@ -34,7 +35,8 @@ fn write_crate(rig: &Rig, dir: &Path, dependencies: &str, main: &str) -> Result<
     sh.write_file(dir.join("Cargo.toml"), manifest)?;
     sh.write_file(dir.join("src/main.rs"), main)?;
     sh.copy_file("Cargo.lock", dir)?;
-    rig.wall(dir, cmd!(sh, "cargo tree --quiet")).map(drop)
+    rig.wall(dir, cmd!(sh, "cargo tree --quiet"))?;
+    Ok(())
 }
 
 fn write_xtask(rig: &Rig) -> Result<()> {
@@ -43,7 +45,7 @@ fn write_xtask(rig: &Rig) -> Result<()> {
     write_crate(rig, &rig.xtask, &dependency, SUBJECT)
 }
 
-/// CPU seconds.
+/// Builds the crate in `dir`, and returns the CPU seconds that it took.
 fn build(rig: &Rig, dir: &Path) -> Result<f64> {
     Ok(rig.cost(dir, cmd!(rig.sh, "cargo build --offline"))?.cpu)
 }
@@ -51,33 +53,38 @@ fn build(rig: &Rig, dir: &Path) -> Result<f64> {
 /// Brings the generated xtask up to date, outside any timing.
 pub fn prepare_xtask(rig: &Rig) -> Result<()> {
     write_xtask(rig)?;
-    build(rig, &rig.xtask).map(drop).context("the generated xtask does not compile")
+    build(rig, &rig.xtask).context("the generated xtask does not compile")?;
+    Ok(())
 }
 
+/// Times a cold compile of the xtask, and a recompile after editing a stage.
 pub fn cold_and_edited(rig: &Rig) -> Result<()> {
-    let peer = rig.work.join("seven");
+    let peer_crate = rig.work.join("seven");
     write_xtask(rig)?;
-    write_crate(rig, &peer, SEVEN_PACKAGES, "fn main() {}\n")?;
+    write_crate(rig, &peer_crate, SEVEN_PACKAGES, "fn main() {}\n")?;
     let cold = |dir: &Path| {
         rig.sh.remove_path(dir.join("target"))?;
         build(rig, dir)
     };
     let mut edits = Vec::new();
     let ours = || {
-        let whole = cold(&rig.xtask)?;
+        let cold_seconds = cold(&rig.xtask)?;
         for build_type in ["Debug", "MinSizeRel"] {
             let edited = SUBJECT.replace("Release", build_type);
             ensure!(edited != SUBJECT, "the edit changed no stage");
             rig.sh.write_file(rig.xtask.join("src/main.rs"), edited)?;
-            edits.push((build(rig, &rig.xtask)?, whole));
+            edits.push(Pair { ours: build(rig, &rig.xtask)?, peer: cold_seconds });
             rig.expect_printed("Compiling xtask")?;
         }
-        write_xtask(rig).map(|()| whole)
+        write_xtask(rig)?;
+        Ok(cold_seconds)
     };
-    let pairs = interleave(rig.rounds.div_ceil(2), ours, || cold(&peer))?;
-    let (work, peer) = ("Cold compile of an xtask, CPU time", "a crate with the seven packages");
+    let pairs = interleave(rig.rounds.div_ceil(2), ours, || cold(&peer_crate))?;
+    let work = "Cold compile of an xtask, CPU time";
+    let peer = "a crate with the seven packages";
     rig.print(Name::Compile, Row::new(work, peer, Goal::Times(3.5), &pairs));
-    let (work, peer) = ("Recompile after editing a stage, CPU time", "that cold compile");
+    let work = "Recompile after editing a stage, CPU time";
+    let peer = "that cold compile";
     rig.print(Name::Recompile, Row::new(work, peer, Goal::Faster(20.0), &edits));
     Ok(())
 }

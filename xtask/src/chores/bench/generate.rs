@@ -18,11 +18,13 @@ pub const INSTRUCTIONS: usize = 104_729;
 fn fill(
     path: &Path,
     bytes: usize,
-    [head, tail]: [&str; 2],
+    head: &str,
+    tail: &str,
     piece: impl Fn(usize) -> String,
 ) -> Result<usize> {
     let mut file = BufWriter::with_capacity(MB, File::create(path)?);
-    let (mut written, mut pieces) = (0, 0);
+    let mut written = 0;
+    let mut pieces = 0;
     file.write_all(head.as_bytes())?;
     while written < bytes {
         pieces += 1;
@@ -31,10 +33,11 @@ fn fill(
         written += piece.len();
     }
     file.write_all(tail.as_bytes())?;
-    file.into_inner()?.sync_all().map(|()| pieces)
+    file.into_inner()?.sync_all()?;
+    Ok(pieces)
 }
 
-/// A compiler's chatter, about 80 bytes to the line. Returns the number of lines.
+/// Writes compiler messages of about 80 bytes each. Returns the number of lines.
 pub fn build_log(path: &Path, bytes: usize) -> Result<usize> {
     const LINES: usize = 1000;
     let line = |n: usize| match n % 4 {
@@ -50,16 +53,16 @@ pub fn build_log(path: &Path, bytes: usize) -> Result<usize> {
         ),
     };
     let block: String = (0..LINES).map(line).collect();
-    Ok(fill(path, bytes, ["", ""], |_| block.clone())? * LINES)
+    Ok(fill(path, bytes, "", "", |_| block.clone())? * LINES)
 }
 
-/// Passing tests that each printed about `output_bytes`. Returns the number of tests.
+/// Writes a `Test.xml` of passing tests that each printed about `output_bytes`. Returns their number.
 pub fn test_xml(path: &Path, bytes: usize, output_bytes: usize) -> Result<usize> {
     let head =
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Site BuildName=\"Linux-c++\">\n\t<Testing>\n";
     let lines = "[ RUN      ] view.deep_copy&lt;double&gt;\n[       OK ] view.deep_copy&lt;double&gt; (12 ms)\n";
     let output = lines.repeat(output_bytes.div_ceil(lines.len()));
-    fill(path, bytes, [head, "\t</Testing>\n</Site>\n"], |n| {
+    fill(path, bytes, head, "\t</Testing>\n</Site>\n", |n| {
         format!(
             r#"		<Test Status="passed">
 			<Name>view_{n}</Name>
@@ -89,7 +92,9 @@ pub fn test_xml(path: &Path, bytes: usize, output_bytes: usize) -> Result<usize>
     })
 }
 
-/// One simulation, with some 80 kB and every default statistic for each kernel. Returns the kernels.
+/// Writes the log of one simulation, and returns its number of kernels.
+///
+/// Each kernel takes about 80 kB and has every default statistic.
 pub fn simulator_log(path: &Path, bytes: usize) -> Result<usize> {
     let head = "Accel-Sim [build accelsim-commit-4567cdef_modified_0.0]\n\
         *** GPGPU-Sim Simulator Version 4.2.0  [build gpgpu-sim_git-commit-0123abcd_modified_0.0] ***\n";
@@ -102,16 +107,8 @@ pub fn simulator_log(path: &Path, bytes: usize) -> Result<usize> {
         )
     };
     let units: String = (0..270).map(unit).collect();
-    fill(path, bytes, [head, "PASSED\nGPGPU-Sim: *** exit detected ***\n"], |n| {
-        let caches: String = ["L2_cache", "Total_core_cache"]
-            .iter()
-            .flat_map(|cache| {
-                ["R", "W"].map(|way| format!("{cache}_stats_breakdown[GLOBAL_ACC_{way}]"))
-            })
-            .flat_map(|key| {
-                ["HIT", "MSHR_HIT", "TOTAL_ACCESS"].map(|it| format!("\t{key}[{it}] = {n}\n"))
-            })
-            .collect();
+    fill(path, bytes, head, "PASSED\nGPGPU-Sim: *** exit detected ***\n", |n| {
+        let caches = cache_statistics(n);
         format!(
             "kernel_name = saxpy\nkernel_launch_uid = {n}\ngpu_ipc = 24.5\ngpu_tot_sim_cycle = {n}000\n\
              gpu_tot_sim_insn = {}\ngpu_tot_ipc = 24.5\ngpu_occupancy = 12.5% \nL2_BW  = 31.2 GB/Sec\n\
@@ -123,4 +120,19 @@ pub fn simulator_log(path: &Path, bytes: usize) -> Result<usize> {
             n * INSTRUCTIONS
         )
     })
+}
+
+/// The lines that break down cache accesses, each with the same `count`.
+fn cache_statistics(count: usize) -> String {
+    let mut lines = String::new();
+    for cache in ["L2_cache", "Total_core_cache"] {
+        for access in ["R", "W"] {
+            for outcome in ["HIT", "MSHR_HIT", "TOTAL_ACCESS"] {
+                lines += &format!(
+                    "\t{cache}_stats_breakdown[GLOBAL_ACC_{access}][{outcome}] = {count}\n"
+                );
+            }
+        }
+    }
+    lines
 }

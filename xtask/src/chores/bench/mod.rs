@@ -1,11 +1,14 @@
 //! Measures Gantry beside its peers. `docs/speed.md` has the method.
 
+mod args;
 mod builds;
 mod commands;
 mod compile;
 mod generate;
 mod project;
+mod record;
 mod rig;
+mod rounds;
 mod streams;
 // The benchmark compiles this as a crate of its own. Here it is only kept in step with the API.
 #[cfg(test)]
@@ -13,54 +16,11 @@ mod streams;
 mod subject;
 mod table;
 
-use clap::{ValueEnum, value_parser};
 use gantry_ci::Invocation;
 use gantry_ci::anyhow::Result;
 
+use self::args::{Bench, Name};
 use self::rig::Rig;
-
-/// Measure Gantry beside its peers
-#[derive(clap::Args)]
-pub struct Bench {
-    /// The rows to measure [default: all]
-    rows: Vec<Name>,
-    /// Runs of each side; half as many for cold compiles, and seven times as many for short rows
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
-    rounds: u16,
-    /// Shrink the workloads by this factor, to try it out; no goal is judged then
-    #[arg(long, value_name = "F", default_value_t = 1.0, value_parser = fraction)]
-    scale: f64,
-}
-
-#[derive(ValueEnum, Debug, Clone, Copy, PartialEq, Eq)]
-enum Name {
-    /// Cold compile of an xtask
-    Compile,
-    /// Recompile after editing a stage
-    Recompile,
-    /// Cold stage
-    Cold,
-    /// One file changed, with a fresh tree and with a kept one
-    Edit,
-    /// Another checkout, with `ccache-across-checkouts`
-    Checkout,
-    /// Nothing changed
-    Unchanged,
-    /// Four uneven stages at once
-    Uneven,
-    /// 20 trivial commands
-    Commands,
-    /// Build output, prefixed and logged
-    Output,
-    /// Test output, read for cases and findings
-    TestOutput,
-    /// Test.xml to JUnit
-    Junit,
-    /// Simulator logs
-    Simulator,
-    /// Ten times the stages, tests or log
-    Tenfold,
-}
 
 type Measure = fn(&Rig) -> Result<()>;
 
@@ -78,24 +38,20 @@ const GROUPS: [(&[Name], Measure); 10] = [
     (&[Name::Tenfold], commands::tenfold),
 ];
 
-fn fraction(text: &str) -> Result<f64, &'static str> {
-    let scale = text.parse().ok().filter(|scale| *scale > 0.0 && *scale <= 1.0);
-    scale.ok_or("write a number above 0 and at most 1, such as 0.1")
-}
-
-/// A missed goal is a result. Only a row that could not be measured makes the exit code 1.
+/// Prints the table. The exit code is 1 if a row could not be measured, but not for a missed goal.
 pub fn run(bench: Bench, call: &Invocation) -> Result<u8> {
     let rig = Rig::new(bench, call)?;
     println!("{}", table::HEADER);
-    let mut is_whole = true;
+    let mut exit_code = 0;
     for (names, measure) in GROUPS {
-        if names.iter().any(|name| rig.wants(*name)) {
-            if let Err(error) = measure(&rig) {
-                eprintln!("error: {names:?} could not be measured: {error:#}");
-                is_whole = false;
-            }
-            rig.clear()?;
+        if !names.iter().any(|name| rig.wants(*name)) {
+            continue;
         }
+        if let Err(error) = measure(&rig) {
+            eprintln!("error: {names:?} could not be measured: {error:#}");
+            exit_code = 1;
+        }
+        rig.clear()?;
     }
-    Ok(u8::from(!is_whole))
+    Ok(exit_code)
 }

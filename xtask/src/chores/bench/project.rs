@@ -38,7 +38,7 @@ template <long Seed> bool agrees(long x) {
 }
 ";
 
-const LISTS: &str = "cmake_minimum_required(VERSION 3.16)
+const CMAKE_PREAMBLE: &str = "cmake_minimum_required(VERSION 3.16)
 project(polynomials CXX)
 set(CMAKE_CXX_STANDARD 17)
 include(CTest)
@@ -53,7 +53,7 @@ pub fn write(sh: &Shell, dir: &Path, units: usize, seed: usize) -> Result<usize>
     let tests = units.div_ceil(UNITS_PER_TEST);
     let library: Vec<_> = (0..(units - tests).max(1)).collect();
     sh.write_file(dir.join("polynomials.hpp"), POLYNOMIALS)?;
-    let mut lists = format!("{LISTS}add_library(polynomials");
+    let mut lists = format!("{CMAKE_PREAMBLE}add_library(polynomials");
     for &unit in &library {
         write_unit(sh, dir, unit, seed + unit)?;
         lists += &format!("\n  unit{unit}.cpp");
@@ -74,6 +74,7 @@ pub fn write(sh: &Shell, dir: &Path, units: usize, seed: usize) -> Result<usize>
     Ok(tests)
 }
 
+/// Writes one source file of the library. A new `seed` gives it code that no cache has seen.
 pub fn write_unit(sh: &Shell, dir: &Path, unit: usize, seed: usize) -> Result<()> {
     let code = format!(
         "#include \"polynomials.hpp\"\nbool unit{unit}(long x) {{ return agrees<{seed}>(x); }}\n"
@@ -81,7 +82,7 @@ pub fn write_unit(sh: &Shell, dir: &Path, unit: usize, seed: usize) -> Result<()
     Ok(sh.write_file(dir.join(format!("unit{unit}.cpp")), code)?)
 }
 
-/// Writes a project whose `tests` each print about `bytes` in GoogleTest's words, and returns how
+/// Writes a project whose `tests` each print about `bytes` in GoogleTest's format, and returns how
 /// many cases they pass in all.
 pub fn write_noisy_tests(sh: &Shell, dir: &Path, tests: usize, bytes: usize) -> Result<usize> {
     let chatter = "step 12345: residual 1.234e-05, energy 4.5678, 16384 cells on each of 8 ranks\n";
@@ -96,7 +97,7 @@ pub fn write_noisy_tests(sh: &Shell, dir: &Path, tests: usize, bytes: usize) -> 
     output += &format!("[  PASSED  ] {cases} tests.\n");
     sh.write_file(dir.join("output.log"), output)?;
 
-    let mut lists = LISTS.replace(" CXX)", " NONE)");
+    let mut lists = preamble_without_compiler();
     for test in 0..tests {
         lists +=
             &format!("add_test(NAME test{test} COMMAND cat ${{CMAKE_SOURCE_DIR}}/output.log)\n");
@@ -107,7 +108,13 @@ pub fn write_noisy_tests(sh: &Shell, dir: &Path, tests: usize, bytes: usize) -> 
 
 /// Writes a project with nothing to compile and that many tests.
 pub fn write_only_tests(sh: &Shell, dir: &Path, tests: usize) -> Result<()> {
-    let add = |test| format!("add_test(NAME test{test} COMMAND echo passed)\n");
-    let lists = LISTS.replace(" CXX)", " NONE)") + &(0..tests).map(add).collect::<String>();
+    let mut lists = preamble_without_compiler();
+    for test in 0..tests {
+        lists += &format!("add_test(NAME test{test} COMMAND echo passed)\n");
+    }
     Ok(sh.write_file(dir.join("CMakeLists.txt"), lists)?)
+}
+
+fn preamble_without_compiler() -> String {
+    CMAKE_PREAMBLE.replace(" CXX)", " NONE)")
 }

@@ -10,19 +10,17 @@ use std::{env, iter};
 use gantry_ci::Invocation;
 use gantry_ci::anyhow::{Context as _, Result, bail, ensure};
 use gantry_ci::cmake::Cores;
-use gantry_ci::pipeline::Request;
-use gantry_ci::pipeline::record::{Run, Verdict};
 use xshell::{Cmd, Shell, cmd};
 
+use super::args::{Bench, Name};
 use super::table::Row;
-use super::{Bench, Name};
 use crate::chores::test::shell_with_tools;
 
-/// How a Jenkinsfile's stage starts.
+/// The first line of a Jenkinsfile's shell step, which puts the stage's name before all output.
 const PREFIX_LINE: &str =
     r#"exec > >(mawk '{ print "[" ENVIRON["STAGE_NAME"] "]", $0 }') 2>&1; awk=$!"#;
 
-/// What would send one side to another cache, generator or number of jobs.
+/// These variables would give one side a different cache, generator or number of jobs.
 const UNSET: [&str; 8] = [
     "CARGO_TARGET_DIR",
     "CCACHE_DIR",
@@ -34,6 +32,7 @@ const UNSET: [&str; 8] = [
     "RUSTC_WRAPPER",
 ];
 
+/// The environment in which every row is measured. Only one can exist per checkout.
 pub struct Rig {
     pub sh: Shell,
     pub root: PathBuf,
@@ -47,7 +46,7 @@ pub struct Rig {
     _lock: File,
 }
 
-/// Seconds.
+/// The wall-clock time and CPU time of a command, in seconds.
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub wall: f64,
@@ -56,31 +55,39 @@ pub struct Cost {
 
 impl Rig {
     pub fn new(bench: Bench, call: &Invocation) -> Result<Self> {
-        let (sh, root) = (shell_with_tools(call)?, call.root().to_owned());
+        let sh = shell_with_tools(call)?;
+        let root = call.root().to_owned();
         let home = sh.create_dir("target/bench")?;
         let lock = File::create(home.join("lock"))?;
         lock.try_lock().context("another benchmark is running in this checkout")?;
-        let (work, xtask) = (home.join("work"), home.join("xtask"));
+
+        let work = home.join("work");
         sh.set_var("GANTRY_CACHE", work.join("cache"));
         // Cargo lengthened the library path to start us. That must not slow the peers' processes.
-        let (inherited, ours) = (env::var_os("LD_LIBRARY_PATH").unwrap_or_default(), "rustlib");
-        let is_cargos = |dir: &PathBuf| {
-            dir.starts_with(root.join("target"))
-                || dir.iter().any(|part| part == ours)
-                || dir.join(ours).exists()
-        };
-        let libraries = env::split_paths(&inherited).filter(|dir| !is_cargos(dir));
+        let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let libraries = env::split_paths(&inherited).filter(|dir| !is_added_by_cargo(dir, &root));
         sh.set_var("LD_LIBRARY_PATH", env::join_paths(libraries)?);
-        let (cores, rounds) = (Cores::available(), bench.rounds.into());
-        let rig = Self { sh, root, work, xtask, cores, rounds, bench, _lock: lock };
+
+        let rig = Self {
+            sh,
+            root,
+            work,
+            xtask: home.join("xtask"),
+            cores: Cores::available(),
+            rounds: bench.rounds.into(),
+            bench,
+            _lock: lock,
+        };
         rig.clear()?;
         Ok(rig)
     }
 
+    /// Whether the command line asks for this row.
     pub fn wants(&self, name: Name) -> bool {
         self.bench.rows.is_empty() || self.bench.rows.contains(&name)
     }
 
+    /// A workload's size under `--scale`.
     pub fn scaled(&self, full: usize) -> usize {
         (full as f64 * self.bench.scale).ceil() as usize
     }
@@ -101,7 +108,8 @@ impl Rig {
     pub fn commit(&self, dir: &Path) -> Result<()> {
         let script = "git init -q -b main && echo '*.log' > .gitignore && git add . && git \
             -c user.name=bench -c user.email=bench@example.org -c commit.gpgsign=false commit -qm all";
-        self.wall(dir, cmd!(self.sh, "sh -c {script}")).map(drop)
+        self.wall(dir, cmd!(self.sh, "sh -c {script}"))?;
+        Ok(())
     }
 
     /// `cargo xtask`, as its alias spells it.
@@ -133,7 +141,8 @@ impl Rig {
 
     /// The seconds that `cmd` takes in `dir`. It has to succeed.
     pub fn wall(&self, dir: &Path, cmd: Cmd<'_>) -> Result<f64> {
-        let (line, mut command) = (cmd.to_string(), Command::from(cmd));
+        let line = cmd.to_string();
+        let mut command = Command::from(cmd);
         self.sh.remove_path(self.console())?;
         let console = File::create(self.console())?;
         command.current_dir(dir).stdin(Stdio::null()).stdout(console.try_clone()?).stderr(console);
@@ -145,14 +154,16 @@ impl Rig {
         let seconds = start.elapsed().as_secs_f64();
         if !status.success() {
             let console = self.console();
-            bail!("`{line}` failed ({status}):\n{}", cmd!(self.sh, "tail -n 30 {console}").read()?);
+            let tail = cmd!(self.sh, "tail -n 30 {console}").read()?;
+            bail!("`{line}` failed ({status}):\n{tail}");
         }
         Ok(seconds)
     }
 
-    /// The same, with the CPU time of `cmd` and its descendants.
+    /// Like [`Rig::wall`], but also measures the CPU time of `cmd` and its descendants.
     pub fn cost(&self, dir: &Path, cmd: Cmd<'_>) -> Result<Cost> {
-        let (command, file) = (Command::from(cmd), self.work.join("cpu"));
+        let command = Command::from(cmd);
+        let file = self.work.join("cpu");
         let argv: Vec<&OsStr> =
             iter::once(command.get_program()).chain(command.get_args()).collect();
         let wall = self.wall(dir, cmd!(self.sh, "time -f '%U %S' -o {file} {argv...}"))?;
@@ -167,7 +178,8 @@ impl Rig {
         let runner = format!("target.'cfg(unix)'.runner = ['time', '-f%M', '-o', {file:?}]");
         let run = cmd!(self.sh, "cargo run --quiet --config {runner} --package xtask -- {args...}");
         let wall = self.wall(dir, run)?;
-        Ok((wall, fs::read_to_string(file)?.trim().parse::<f64>()? * 1024.0 / 1e6))
+        let peak_kib = fs::read_to_string(file)?.trim().parse()?;
+        Ok((wall, kib_to_mb(peak_kib)))
     }
 }
 
@@ -177,34 +189,18 @@ impl Drop for Rig {
     }
 }
 
+/// Whether a folder of the library path belongs to this build or to the Rust toolchain.
+fn is_added_by_cargo(dir: &Path, root: &Path) -> bool {
+    dir.starts_with(root.join("target"))
+        || dir.iter().any(|part| part == "rustlib")
+        || dir.join("rustlib").exists()
+}
+
+pub fn kib_to_mb(kib: f64) -> f64 {
+    kib * 1024.0 / 1e6
+}
+
 /// The arguments that run `pipeline` on the checkout `source`.
 pub fn ci<'a>(pipeline: &'a str, source: &'a Path) -> [&'a OsStr; 4] {
     ["ci".as_ref(), pipeline.as_ref(), "--source".as_ref(), source.as_ref()]
-}
-
-/// The record of the last run on `source`, in which that many stages and tests must have passed.
-pub fn passed(source: &Path, stages: usize, tests: usize) -> Result<Run> {
-    ended_as(Verdict::Passed, source, stages, tests)
-}
-
-/// The same, for stages that must have had `verdict`.
-pub fn ended_as(verdict: Verdict, source: &Path, stages: usize, tests: usize) -> Result<Run> {
-    let run = Request::new(source).store().last_run(|_| true).context("there is no record")?;
-    let green = run.stages.iter().filter(|stage| stage.verdict == verdict);
-    let seen = (green.clone().count(), green.map(|stage| stage.tests.passed as usize).sum());
-    ensure!(seen == (stages, tests), "{seen:?} stages and tests passed, not ({stages}, {tests})");
-    Ok(run)
-}
-
-/// Each side's seconds in each round. They take turns to go first.
-pub fn interleave(
-    rounds: usize,
-    mut ours: impl FnMut() -> Result<f64>,
-    mut peer: impl FnMut() -> Result<f64>,
-) -> Result<Vec<(f64, f64)>> {
-    let round = |index: usize| match index % 2 {
-        0 => Ok((ours()?, peer()?)),
-        _ => peer().and_then(|peer| Ok((ours()?, peer))),
-    };
-    (0..rounds).map(round).collect()
 }

@@ -5,11 +5,14 @@ use std::path::Path;
 use gantry_ci::anyhow::{Context as _, Result, ensure};
 use xshell::cmd;
 
+use super::args::Name;
 use super::compile::prepare_xtask;
 use super::generate::{self, MB};
-use super::rig::{Rig, ci, interleave, passed};
+use super::project;
+use super::record::expect_passed;
+use super::rig::{Rig, ci, kib_to_mb};
+use super::rounds::interleave;
 use super::table::{Goal, Row};
-use super::{Name, project};
 
 const NOISY_TESTS: usize = 100;
 const SIMULATIONS: usize = 20;
@@ -26,9 +29,10 @@ pub fn expect_prefixed(rig: &Rig, lines: usize) -> Result<()> {
     expect_count(rig, &rig.console(), &format!("[cat] {}", generate::LINE_START), lines)
 }
 
-/// Has this repository's xtask up to date and in memory before it is timed.
+/// Runs this repository's xtask once, so that it is built and in the page cache before it is timed.
 fn warm_up(rig: &Rig) -> Result<()> {
-    rig.wall_and_peak(&rig.root, &["--version".as_ref()]).map(drop)
+    rig.wall_and_peak(&rig.root, &["--version".as_ref()])?;
+    Ok(())
 }
 
 pub fn output(rig: &Rig) -> Result<()> {
@@ -40,23 +44,26 @@ pub fn output(rig: &Rig) -> Result<()> {
     let ours = || {
         let (wall, memory) = rig.wall_and_peak(&rig.xtask, &ci("output", dir))?;
         peak = memory.max(peak);
-        let run = passed(dir, 1, 0)?;
+        let run = expect_passed(dir, 1, 0)?;
         let log = run.out.join(run.stages[0].log.as_ref().context("the stage has no log")?);
         expect_count(rig, &log, generate::LINE_START, lines)?;
         rig.sh.remove_path(log)?;
-        expect_prefixed(rig, lines).map(|()| wall)
+        expect_prefixed(rig, lines)?;
+        Ok(wall)
     };
     let mawk = || {
         let wall = rig.wall(dir, rig.jenkins("cat build.log"))?;
-        expect_prefixed(rig, lines).map(|()| wall)
+        expect_prefixed(rig, lines)?;
+        Ok(wall)
     };
     let pairs = interleave(rig.rounds, ours, mawk)?;
-    let (work, peer) = ("1 GB of build output, prefixed and logged", "the `mawk` line");
+    let work = "1 GB of build output, prefixed and logged";
+    let peer = "the `mawk` line";
     rig.print(Name::Output, Row::new(work, peer, Goal::Times(1.0), &pairs).memory(peak, 32.0));
     Ok(())
 }
 
-/// Gantry logs every line as it comes, so it is held against CTest both with and without that.
+/// Gantry logs every line as it comes, so it is compared with CTest with and without `--verbose`.
 pub fn test_output(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
     let dir = &rig.sh.create_dir(rig.work.join("noisy"))?;
@@ -75,7 +82,7 @@ pub fn test_output(rig: &Rig) -> Result<()> {
             let command = rig.cargo_xtask().args(ci("project", dir)).env("BENCH_STATUS", &status);
             let wall = rig.wall(&rig.xtask, command)?;
             peak = peak_in(&rig.sh.read_file(&status)?)?.max(peak);
-            let counted = passed(dir, 1, NOISY_TESTS)?.stages[0].inner_cases.passed;
+            let counted = expect_passed(dir, 1, NOISY_TESTS)?.stages[0].inner_cases.passed;
             ensure!(counted == cases as u64, "{counted} cases were counted, not {cases}");
             rig.sh.remove_path(dir.join(".gantry"))?;
             Ok(wall)
@@ -100,12 +107,13 @@ pub fn test_output(rig: &Rig) -> Result<()> {
 fn peak_in(status: &str) -> Result<f64> {
     let line = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
     let kib: f64 = line.context("there is no peak")?.trim_end_matches("kB").trim().parse()?;
-    Ok(kib * 1024.0 / 1e6)
+    Ok(kib_to_mb(kib))
 }
 
 pub fn junit(rig: &Rig) -> Result<()> {
     warm_up(rig)?;
-    let (xml, junit) = (&rig.work.join("Test.xml"), &rig.work.join("junit.xml"));
+    let xml = &rig.work.join("Test.xml");
+    let junit = &rig.work.join("junit.xml");
     for (shape, output_bytes) in [("many small tests", 200), ("few large tests", MB)] {
         let tests = generate::test_xml(xml, rig.scaled(500 * MB), output_bytes)?;
         let mut peak = 0.0;
@@ -119,7 +127,8 @@ pub fn junit(rig: &Rig) -> Result<()> {
         };
         let xmllint = || rig.wall(&rig.work, cmd!(rig.sh, "xmllint --stream --noout {xml}"));
         let pairs = interleave(rig.rounds, ours, xmllint)?;
-        let (work, peer) = (format!("500 MB Test.xml to JUnit, {shape}"), "`xmllint --stream`");
+        let work = format!("500 MB Test.xml to JUnit, {shape}");
+        let peer = "`xmllint --stream`";
         rig.print(Name::Junit, Row::new(&work, peer, Goal::Times(1.0), &pairs).memory(peak, 64.0));
     }
     Ok(())
@@ -127,11 +136,13 @@ pub fn junit(rig: &Rig) -> Result<()> {
 
 pub fn simulator(rig: &Rig) -> Result<()> {
     warm_up(rig)?;
-    let (dir, csv) = (&rig.work.join("sim_run"), &rig.work.join("stats.csv"));
-    let (mut logs, mut kernels) = (Vec::new(), 0);
+    let dir = &rig.work.join("sim_run");
+    let csv = &rig.work.join("stats.csv");
+    let mut logs = Vec::new();
+    let mut kernels = 0;
     for job in 1..=SIMULATIONS {
-        let log = rig.sh.create_dir(dir.join(format!("app{job}/none/V100")))?;
-        let log = log.join(format!("app.o{job}"));
+        let folder = rig.sh.create_dir(dir.join(format!("app{job}/none/V100")))?;
+        let log = folder.join(format!("app.o{job}"));
         kernels = generate::simulator_log(&log, rig.scaled(1000 * MB / SIMULATIONS))?;
         logs.push(log);
     }
@@ -147,10 +158,12 @@ pub fn simulator(rig: &Rig) -> Result<()> {
     let logs = &logs;
     let grep = || {
         let wall = rig.wall(dir, cmd!(rig.sh, "grep -c gpu_tot_sim_insn {logs...}"))?;
-        rig.expect_printed(&format!(".o{SIMULATIONS}:{kernels}\n")).map(|()| wall)
+        rig.expect_printed(&format!(".o{SIMULATIONS}:{kernels}\n"))?;
+        Ok(wall)
     };
     let pairs = interleave(rig.rounds, ours, grep)?;
-    let (work, peer) = ("1 GB of simulator logs, all statistics", "`grep -c gpu_tot_sim_insn`");
+    let work = "1 GB of simulator logs, all statistics";
+    let peer = "`grep -c gpu_tot_sim_insn`";
     rig.print(Name::Simulator, Row::new(work, peer, Goal::Times(5.0), &pairs));
     Ok(())
 }

@@ -30,9 +30,11 @@ fn main() -> ExitCode {
         Pipeline::new("output").wave([output]),
     ])
     .main();
-    // `time` would give the peak of CTest, which is one of this process's children.
-    if let Some(file) = std::env::var_os("BENCH_STATUS") {
-        let _ = std::fs::read("/proc/self/status").and_then(|status| std::fs::write(file, status));
+    // Report this process's own peak memory. `time` would give that of its child, CTest.
+    if let Some(file) = std::env::var_os("BENCH_STATUS")
+        && let Ok(status) = std::fs::read("/proc/self/status")
+    {
+        let _ = std::fs::write(file, status);
     }
     code
 }
