@@ -5,6 +5,7 @@ mod gpgpu_sim;
 mod kokkos;
 mod miopengemm;
 mod sample;
+mod steps;
 
 use gantry_ci::prelude::*;
 

@@ -4,6 +4,7 @@ use gantry_ci::prelude::*;
 
 use crate::kokkos::Opt::{Cuda, Hip, OpenMp, Sycl};
 use crate::kokkos::gpu_arch;
+use crate::steps::check;
 
 pub fn pipeline() -> Pipeline {
     Pipeline::new("sample").default_source("tests/projects/numerics").wave([
@@ -40,8 +41,4 @@ fn hip() -> Stage {
 /// It runs on whichever SYCL device there is, the CPU included.
 fn sycl() -> Stage {
     Stage::new("sycl", |cx| check(cx.cmake("main").cxx(Icpx).enable([Sycl])))
-}
-
-pub fn check(tree: Tree) -> Result<()> {
-    Ok(tree.configure()?.build()?.test()?)
 }

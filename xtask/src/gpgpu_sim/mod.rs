@@ -1,4 +1,7 @@
-//! GPGPU-Sim's Jenkinsfile: build twice, simulate, review, archive, and tell those concerned.
+//! The pipeline that replaces GPGPU-Sim's Jenkinsfile.
+//!
+//! It builds the simulator for two CUDA versions, runs the benchmarks on each, compares the results
+//! with a baseline and with real cards, and archives them. The steps are in the crate `gantry-sim`.
 
 use std::io;
 
@@ -18,16 +21,24 @@ fn variants() -> [Variant; 2] {
 pub fn pipeline() -> Pipeline {
     let variants = variants();
     let builds = variants.clone().map(build);
-    let (benchmarks, baseline) = (benchmarks(outputs(&builds)), baseline());
-    let (mut regressions, mut reviews) = (Vec::new(), Vec::new());
+    let benchmarks = benchmarks(outputs(&builds));
+    let baseline = baseline();
+
+    let mut regressions = Vec::new();
+    let mut reviews = Vec::new();
     for (variant, build) in variants.iter().zip(&builds) {
-        let regression = regress(variant, (build.output(), benchmarks.output()));
-        let (new, old) = (regression.output(), baseline.output());
-        reviews.push(compare(variant, (new.clone(), old.clone())));
-        reviews.push(correlate(variant, (new, old, benchmarks.output())));
+        let regression = regress(variant, build.output(), benchmarks.output());
+        reviews.push(compare(variant, regression.output(), baseline.output()));
+        reviews.push(correlate(
+            variant,
+            regression.output(),
+            baseline.output(),
+            benchmarks.output(),
+        ));
         regressions.push(regression);
     }
-    let (archive, findings) = (archive(outputs(&regressions)), outputs(&reviews));
+    let archive = archive(outputs(&regressions));
+    let findings = outputs(&reviews);
 
     Pipeline::new("gpgpu-sim")
         .default_source("tests/projects/simulator")
@@ -44,16 +55,19 @@ pub fn pipeline() -> Pipeline {
         .failure(announce(&findings, Lab::mail))
 }
 
+/// Runs `cargo xtask sim`, with the newest variant as its default.
 pub fn by_hand(command: ByHand, call: &Invocation) -> Result<u8> {
-    let ([.., newest], request) = (variants(), call.request()?);
-    let is_well = command.run(&request, &pipeline(), &newest, &mut io::stdout(), io::stderr())?;
-    Ok(u8::from(!is_well))
+    let [.., newest] = variants();
+    let request = call.request()?;
+    let succeeded = command.run(&request, &pipeline(), &newest, &mut io::stdout(), io::stderr())?;
+    Ok(if succeeded { 0 } else { 1 })
 }
 
 fn build(variant: Variant) -> Stage<Simulator> {
     Stage::new(format!("build-{}", variant.name()), move |cx| {
-        let share = cx.jobs().div_ceil(variants().len());
-        Ok(Lab::of(cx)?.build_simulator(&variant, share)?)
+        // The variants are built at the same time, so they share the cores.
+        let jobs = cx.jobs().div_ceil(variants().len());
+        Ok(Lab::of(cx)?.build_simulator(&variant, jobs)?)
     })
     .no_tests()
 }
@@ -65,8 +79,13 @@ fn benchmarks(simulators: Vec<Output<Simulator>>) -> Stage<Benchmarks> {
     .no_tests()
 }
 
-fn regress(variant: &Variant, built: (Output<Simulator>, Output<Benchmarks>)) -> Stage<Results> {
-    Stage::using(format!("regress-{}", variant.name()), built, |cx, (simulator, benchmarks)| {
+fn regress(
+    variant: &Variant,
+    simulator: Output<Simulator>,
+    benchmarks: Output<Benchmarks>,
+) -> Stage<Results> {
+    let inputs = (simulator, benchmarks);
+    Stage::using(format!("regress-{}", variant.name()), inputs, |cx, (simulator, benchmarks)| {
         if !cx.should_test("simulations") {
             return Ok(Results::none());
         }
@@ -82,19 +101,32 @@ fn baseline() -> Stage<Baseline> {
     Stage::new("baseline", |cx| Ok(Lab::of(cx)?.baseline()?)).no_tests()
 }
 
-fn compare(variant: &Variant, inputs: (Output<Results>, Output<Baseline>)) -> Stage<Finding> {
+fn compare(
+    variant: &Variant,
+    results: Output<Results>,
+    baseline: Output<Baseline>,
+) -> Stage<Finding> {
+    let inputs = (results, baseline);
     Stage::using(format!("delta-{}", variant.name()), inputs, |cx, (results, baseline)| {
-        Ok(judge(cx, Lab::of(cx)?.compare(&results, &baseline)?))
+        let finding = Lab::of(cx)?.compare(&results, &baseline)?;
+        record_check(cx, &finding);
+        Ok(finding)
     })
     .no_tests()
 }
 
 fn correlate(
     variant: &Variant,
-    inputs: (Output<Results>, Output<Baseline>, Output<Benchmarks>),
+    results: Output<Results>,
+    baseline: Output<Baseline>,
+    benchmarks: Output<Benchmarks>,
 ) -> Stage<Finding> {
-    Stage::using(format!("correlate-{}", variant.name()), inputs, |cx, (new, old, benchmarks)| {
-        Ok(judge(cx, Lab::of(cx)?.correlate(&new, &old, &benchmarks)?))
+    let name = format!("correlate-{}", variant.name());
+    let inputs = (results, baseline, benchmarks);
+    Stage::using(name, inputs, |cx, (results, baseline, benchmarks)| {
+        let finding = Lab::of(cx)?.correlate(&results, &baseline, &benchmarks)?;
+        record_check(cx, &finding);
+        Ok(finding)
     })
     .no_tests()
 }
@@ -110,21 +142,23 @@ fn archive(results: Vec<Output<Results>>) -> Stage {
     .no_tests()
 }
 
-/// A finding over the site's threshold makes its stage red, and is published all the same.
-fn judge(cx: &Context, finding: Finding) -> Finding {
-    finding.check().into_iter().for_each(|check| cx.record(check));
-    finding
+/// Records the finding's check as a test. One over the site's threshold fails the stage, but the
+/// hooks still publish the finding.
+fn record_check(cx: &Context, finding: &Finding) {
+    if let Some(check) = finding.check() {
+        cx.record(check);
+    }
 }
 
-/// A hook that hands `tell` whatever the reviews found before the run ended.
+/// Makes a hook that calls `publish` with the findings of the reviews that finished.
 fn announce(
     findings: &[Output<Finding>],
-    tell: fn(&Lab, &Run, &[Finding]) -> Result<(), gantry_sim::Error>,
+    publish: fn(&Lab, &Run, &[Finding]) -> Result<(), gantry_sim::Error>,
 ) -> impl Fn(&Context, &Run) -> Result<()> + use<> {
     let findings = findings.to_vec();
     move |cx, run| {
         let found: Vec<_> = findings.iter().filter_map(|finding| finding.get()).collect();
-        Ok(tell(&Lab::of(cx)?, run, &found)?)
+        Ok(publish(&Lab::of(cx)?, run, &found)?)
     }
 }
 

@@ -1,3 +1,5 @@
+//! The stages that test the HIP back end on an AMD GPU.
+
 use super::*;
 
 const ROCM_6_2: &str = "rocm/dev-ubuntu-24.04:6.2-complete@sha256:c7049ac3ae8516c7b230deec6dc6dd678a0b3f7215d5a7f7fe2f2b71880b62f8";

@@ -1,3 +1,5 @@
+//! The stages that need no GPU.
+
 use super::*;
 
 const ANY_DOCKER: &str = "nvidia-docker || docker";
@@ -14,8 +16,8 @@ pub fn modules() -> Stage {
     Stage::new("cxx20-modules-clang-19", |cx| {
         let clang = |tree: Tree| tree.cxx("clang++-19").generator(Generator::Ninja);
         let tree = clang(strict(cx.cmake("main"))).disable([DeprecatedCode4]);
-        let built =
-            tree.enable([Modules, Serial, Warnings, UnitTests, Examples]).configure()?.build()?;
+        let tree = tree.enable([Modules, Serial, Warnings, UnitTests, Examples]);
+        let built = tree.configure()?.build()?;
         let installed = built.install()?;
         built.test()?;
         check(clang(example(cx, "installed_modules")).cxx_flags(["-Werror"]).against(&installed))
@@ -28,9 +30,8 @@ pub fn gcc() -> Stage {
     Stage::new("gcc-10.5.0", |cx| {
         let tree = kokkos(cx).build_type(Release).disable([LibDl]);
         check(tree.enable([Serial, OpenMp, LibQuadmath, DeprecatedCode4]))?;
-        let (test, out) =
-            ("core/unit_test/tools/TestCInterface.c", cx.folder().join("c_interface"));
-        Ok(cx.run(cmd!("gcc", "-Icore/src", test, "-o", out))?)
+        let test = "core/unit_test/tools/TestCInterface.c";
+        Ok(cx.run(cmd!("gcc", "-Icore/src", test, "-o", cx.folder().join("c_interface")))?)
     })
     .label(ANY_DOCKER)
     .image(dockerfile("gcc"))

@@ -9,19 +9,16 @@ use gantry_ci::prelude::*;
 
 use self::Opt::*;
 pub use self::options::{Opt, gpu_arch};
-use crate::sample::check;
+use crate::steps::check;
 
 pub fn pipeline() -> Pipeline {
+    let on_request = Trigger::Comment("test this please".into());
     Pipeline::new("kokkos")
         .default_source("tests/projects/numerics")
         .env([("CCACHE_MAXSIZE", "5G"), ("CCACHE_CPP2", "true"), ("GTEST_SHUFFLE", "1")])
         .concurrency(Concurrency::CancelPrevious)
         .timeout(hours(6))
-        .triggers([
-            Trigger::Push,
-            Trigger::PullRequest,
-            Trigger::Comment("test this please".into()),
-        ])
+        .triggers([Trigger::Push, Trigger::PullRequest, on_request])
         .wave([cpu::pre_commit()])
         .wave([cpu::modules(), cpu::gcc(), amd::rocm_6_2(), nvidia::nvcc_rdc()])
         .wave([
@@ -54,6 +51,7 @@ fn dockerfile(kind: &str) -> Image {
 }
 
 fn omp_spread(levels: &str) -> [(&str, &str); 4] {
-    let (threads, places) = (("OMP_NUM_THREADS", "8"), ("OMP_PLACES", "threads"));
+    let threads = ("OMP_NUM_THREADS", "8");
+    let places = ("OMP_PLACES", "threads");
     [threads, places, ("OMP_PROC_BIND", "spread"), ("OMP_MAX_ACTIVE_LEVELS", levels)]
 }

@@ -1,3 +1,5 @@
+//! The stages that test the CUDA, OpenACC and SYCL back ends on an NVIDIA GPU.
+
 use super::*;
 
 const CUDA_11_8: &str = "nvcr.io/nvidia/cuda:11.8.0-devel-ubuntu22.04";
@@ -11,19 +13,19 @@ pub fn nvcc_rdc() -> Stage {
     let image = dockerfile("nvcc").arg("BASE", CUDA_12_2).arg("CMAKE_VERSION", "3.25.3");
     Stage::new("cuda-12.2-nvcc-rdc", |cx| {
         // With a plain host compiler Kokkos brings a launcher of its own, and refuses any other.
-        let host = |tree: Tree| strict(tree).cxx("g++-11").ccache(Ccache::Off);
-        let tree = host(cx.cmake("main")).build_type(Release).disable([OpenMp, CudaLambda]);
+        let gcc = |tree: Tree| strict(tree).cxx("g++-11").ccache(Ccache::Off);
+        let tree = gcc(cx.cmake("main")).build_type(Release).disable([OpenMp, CudaLambda]);
         let tree = tree.enable([Cuda, CudaUvm, CudaRdc, DeprecatedCode4, MultipleLanguages]);
-        let built =
-            tree.enable([ArchNative, Warnings]).enable(gpu_arch(cx)).configure()?.build()?;
+        let tree = tree.enable([ArchNative, Warnings]).enable(gpu_arch(cx));
+        let built = tree.configure()?.build()?;
         let installed = &built.install()?;
         let tests =
             nvcc(cx, strict(cx.cmake("tests"))).build_type(Release).enable([InstallTesting]);
         let tests = tests.cxx_flags(["--Werror=all-warnings", "-Xcudafe --diag_suppress=940"]);
         check(tests.linker_flags(["-Xnvlink -suppress-stack-size-warning"]).against(installed))?;
-        check(host(example(cx, "installed")).against(installed))?;
-        check(host(example(cx, "installed_multilanguage")).against(installed))?;
-        check(host(example(cx, "installed_different_compiler")).cxx(Clang).against(installed))
+        check(gcc(example(cx, "installed")).against(installed))?;
+        check(gcc(example(cx, "installed_multilanguage")).against(installed))?;
+        check(gcc(example(cx, "installed_different_compiler")).cxx(Clang).against(installed))
     })
     .label("nvidia-docker && (volta || ampere)")
     .image(image.arg("ADDITIONAL_PACKAGES", "gfortran clang"))
@@ -57,7 +59,9 @@ pub fn nvhpc() -> Stage {
 
 pub fn sycl() -> Stage {
     Stage::new("sycl-oneapi", |cx| {
-        let tree = (kokkos_for(cx, ArchAmpere80).cxx(Icpx).build_type(Release))
+        let tree = kokkos_for(cx, ArchAmpere80)
+            .cxx(Icpx)
+            .build_type(Release)
             .ccache(Ccache::Required)
             .cxx_flags(["-fsycl-device-code-split=per_kernel", "-fp-model=precise"])
             .cxx_flags(["-Wno-deprecated-declarations", "-Wno-gnu-zero-variadic-macro-arguments"])
@@ -70,16 +74,16 @@ pub fn sycl() -> Stage {
     .gpus(Nvidia, 1)
 }
 
-fn clang(name: &str, base: &str, clang: u32, options: &'static [Opt]) -> Stage {
-    let packages = format!("clang-{clang} clang-tidy-{clang}");
+fn clang(name: &str, base: &str, version: u32, options: &'static [Opt]) -> Stage {
+    let packages = format!("clang-{version} clang-tidy-{version}");
     Stage::new(name, move |cx| {
-        let tree = (kokkos_for(cx, ArchVolta70).cxx(&*format!("clang++-{clang}")))
+        let tree = kokkos_for(cx, ArchVolta70)
+            .cxx(format!("clang++-{version}").as_str())
             .ccache(Ccache::Required)
             .cxx_flags(["-Wno-unknown-cuda-version", "-Wno-pass-failed"])
-            .clang_tidy([&format!("clang-tidy-{clang}"), "-warnings-as-errors=*"]);
-        check(
-            tree.build_type(RelWithDebInfo).enable([Cuda, Tuning, DeprecatedCode4]).enable(options),
-        )
+            .clang_tidy([&format!("clang-tidy-{version}"), "-warnings-as-errors=*"])
+            .build_type(RelWithDebInfo);
+        check(tree.enable([Cuda, Tuning, DeprecatedCode4]).enable(options))
     })
     .label("nvidia-docker && volta")
     .image(dockerfile("nvcc").arg("BASE", base).arg("ADDITIONAL_PACKAGES", packages))
@@ -110,7 +114,7 @@ fn nvcc(cx: &Context, tree: Tree) -> Tree {
     tree.cxx(cx.source().join("bin/nvcc_wrapper")).ccache(Ccache::Required)
 }
 
-/// For compilers that Kokkos cannot ask for the architecture: `usual`, unless the run knows better.
-fn kokkos_for(cx: &Context, usual: Opt) -> Tree {
-    kokkos(cx).enable(cx.gpu_arch().is_none().then_some(usual))
+/// For compilers with which Kokkos cannot detect the GPU. It enables `fallback` if no GPU is known.
+fn kokkos_for(cx: &Context, fallback: Opt) -> Tree {
+    kokkos(cx).enable(cx.gpu_arch().is_none().then_some(fallback))
 }

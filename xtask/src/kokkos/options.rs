@@ -1,3 +1,5 @@
+//! The CMake options of Kokkos that the stages use.
+
 use gantry_ci::prelude::*;
 
 options! {
@@ -37,6 +39,7 @@ options! {
 /// The option for the leased GPU or `--gpu-arch`: `Kokkos_ARCH_AMPERE80`, `Kokkos_ARCH_AMD_GFX90A`.
 pub fn gpu_arch(cx: &Context) -> Option<Named> {
     let arch = cx.gpu_arch()?.base();
-    let maker = if arch.vendor() == Amd { "amd_" } else { arch.family()? };
-    Some(Named(format!("Kokkos_ARCH_{}", (maker.to_owned() + &arch.cmake_name()).to_uppercase())))
+    let prefix = if arch.vendor() == Amd { "amd_" } else { arch.family()? };
+    let name = format!("{prefix}{}", arch.cmake_name()).to_uppercase();
+    Some(Named(format!("Kokkos_ARCH_{name}")))
 }
