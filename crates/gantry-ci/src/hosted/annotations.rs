@@ -1,30 +1,31 @@
-//! GitHub's marks on the failing lines.
+//! Builds the workflow commands that make GitHub annotate the source lines of failures.
 
 use std::path::Path;
 
 use gantry_exec::{Exec, cmd};
 use gantry_pipeline::record::{Failure, Run, StageRecord};
 
-use super::{failure_count, failures};
-use crate::view::text::{harmless, shortened};
+use super::failures;
+use crate::view::text::{sanitize, truncate};
 
-/// GitHub keeps ten errors of a step. One counts the rest, and one is the runner's own.
+/// GitHub keeps ten errors for a step. The runner adds one, and we need one to count the rest.
 const SHOWN: usize = 8;
 const DETAIL_LINES: usize = 8;
 
+/// The lines to print, one for each annotation.
 pub(super) fn commands(run: &Run) -> Vec<String> {
-    let failures = failures(run);
-    if failures.is_empty() {
-        return Vec::new();
-    }
+    let ranked = failures::ranked(run);
+    let Some(&(first_stage, _)) = ranked.first() else { return Vec::new() };
     // A failure's path starts at the source folder, and GitHub's at the repository's top.
     let prefix = Exec::host().in_dir(&run.source).ask(cmd!("git", "rev-parse", "--show-prefix"));
     let prefix = prefix.unwrap_or_default();
-    let annotate = |&(stage, failure)| annotation(stage, failure, prefix.trim_end());
-    let mut commands: Vec<_> = failures.iter().take(SHOWN).map(annotate).collect();
-    let others = failure_count(run) - commands.len();
+    let mut commands = Vec::new();
+    for (stage, failure) in ranked.iter().take(SHOWN) {
+        commands.push(annotation(stage, failure, prefix.trim_end()));
+    }
+    let others = failures::count(run) - commands.len();
     if others > 0 {
-        let level = level(failures[0].0);
+        let level = level(first_stage);
         commands.push(format!("::{level}::{others} more failures are in the job's artifact"));
     }
     commands
@@ -35,28 +36,35 @@ fn level(stage: &StageRecord) -> &'static str {
 }
 
 fn annotation(stage: &StageRecord, failure: &Failure, prefix: &str) -> String {
-    let mut places = failure.origin.iter().chain(&failure.location);
-    let place = places.find(|place| Path::new(&place.file).is_relative()).map(|place| {
-        let column = place.column.map(|column| format!("col={column},")).unwrap_or_default();
-        let file = property(&format!("{prefix}{}", place.file));
-        format!("file={file},line={},{column}", place.line)
-    });
+    let location = location_properties(failure, prefix).unwrap_or_default();
+    let title = escape_property(&truncate(&format!("{}: {}", stage.name, failure.title), 200));
     let details = failure.message.lines().chain(failure.excerpt.iter().map(String::as_str));
-    let repeat = (!failure.repeat.is_empty()).then(|| format!("repeat: {}", failure.repeat));
-    let lines = details.take(DETAIL_LINES).map(|line| shortened(line, 300)).chain(repeat);
-    format!(
-        "::{} {}title={}::{}",
-        level(stage),
-        place.unwrap_or_default(),
-        property(&shortened(&format!("{}: {}", stage.name, failure.title), 200)),
-        lines.map(|line| data(&line)).collect::<Vec<_>>().join("%0A")
-    )
+    let mut lines = Vec::new();
+    for line in details.take(DETAIL_LINES) {
+        lines.push(escape_data(&truncate(line, 300)));
+    }
+    if !failure.repeat.is_empty() {
+        lines.push(escape_data(&format!("repeat: {}", failure.repeat)));
+    }
+    format!("::{} {location}title={title}::{}", level(stage), lines.join("%0A"))
 }
 
-fn data(line: &str) -> String {
-    harmless(line).replace('%', "%25")
+/// The `file`, `line` and `col` properties, if the failure has a location in the checkout.
+fn location_properties(failure: &Failure, prefix: &str) -> Option<String> {
+    let mut locations = failure.origin.iter().chain(&failure.location);
+    let location = locations.find(|location| Path::new(&location.file).is_relative())?;
+    let file = escape_property(&format!("{prefix}{}", location.file));
+    let mut properties = format!("file={file},line={},", location.line);
+    if let Some(column) = location.column {
+        properties += &format!("col={column},");
+    }
+    Some(properties)
 }
 
-fn property(line: &str) -> String {
-    data(line).replace(':', "%3A").replace(',', "%2C")
+fn escape_data(line: &str) -> String {
+    sanitize(line).replace('%', "%25")
+}
+
+fn escape_property(line: &str) -> String {
+    escape_data(line).replace(':', "%3A").replace(',', "%2C")
 }

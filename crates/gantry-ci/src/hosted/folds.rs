@@ -1,13 +1,14 @@
-//! One folded group of the host's log for each step.
+//! Builds the markers that make a CI host fold each step's output into a group.
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use gantry_pipeline::Update;
 
-use super::Host;
-use crate::view::text::{harmless, shortened};
+use super::host::Host;
+use crate::view::text::{sanitize, truncate};
 
 pub(crate) struct Folds {
+    /// `None` if nothing is to be folded.
     host: Option<Host>,
     /// How many groups have been opened. GitLab needs a name for each.
     count: usize,
@@ -15,17 +16,18 @@ pub(crate) struct Folds {
 }
 
 impl Folds {
-    /// The lines of several stages interleave, so those are left unfolded.
+    /// Only a run of one stage is folded, because the lines of several stages interleave.
     pub(crate) fn new(stages: usize) -> Self {
-        Self { host: Host::detect().filter(|_| stages == 1), count: 0, is_open: false }
+        let host = if stages == 1 { Host::detect() } else { None };
+        Self { host, count: 0, is_open: false }
     }
 
-    /// What to print before `update` is shown.
-    pub(crate) fn before(&mut self, _stage: &str, update: Update<'_>) -> Option<String> {
+    /// The marker to print before `update` is shown, if it needs one.
+    pub(crate) fn marker_before(&mut self, update: Update<'_>) -> Option<String> {
         let host = self.host?;
         match update {
             Update::Step(title) => Some(self.close(host) + &self.open(host, title)),
-            // There a group ends only where the next begins, and the verdict must stay in sight.
+            // A Buildkite group ends only where the next begins, and the verdict must stay visible.
             Update::Finished(_) if host == Host::Buildkite => Some("+++ verdict\n".to_owned()),
             Update::Finished(_) => Some(self.close(host)),
             _ => None,
@@ -33,8 +35,9 @@ impl Folds {
     }
 
     fn open(&mut self, host: Host, title: &str) -> String {
-        (self.count, self.is_open) = (self.count + 1, true);
-        let title = shortened(&harmless(title), 120);
+        self.count += 1;
+        self.is_open = true;
+        let title = truncate(&sanitize(title), 120);
         match host {
             Host::GitHub => format!("::group::{}\n", title.replace('%', "%25")),
             Host::GitLab => format!("{}[collapsed=true]\r\x1b[0K{title}\n", self.section("start")),
@@ -45,8 +48,11 @@ impl Folds {
     }
 
     fn close(&mut self, host: Host) -> String {
+        if !self.is_open {
+            return String::new();
+        }
+        self.is_open = false;
         match host {
-            _ if !std::mem::take(&mut self.is_open) => String::new(),
             Host::GitHub => "::endgroup::\n".to_owned(),
             Host::GitLab => format!("{}\r\x1b[0K\n", self.section("end")),
             Host::Azure => "##[endgroup]\n".to_owned(),
@@ -54,6 +60,7 @@ impl Folds {
         }
     }
 
+    /// GitLab's marker for the `start` or the `end` of the current group.
     fn section(&self, edge: &str) -> String {
         let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs();
         format!("\x1b[0Ksection_{edge}:{now}:step_{}", self.count)

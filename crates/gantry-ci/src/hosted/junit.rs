@@ -1,4 +1,4 @@
-//! Keeping `junit.xml` small enough for a host to read.
+//! Keeps `junit.xml` small enough for a CI host to read.
 
 use std::fs;
 use std::path::Path;
@@ -11,17 +11,24 @@ pub(super) const GITLAB_LIMIT: u64 = 29_000_000;
 
 /// If `junit.xml` in `out` is over `limit` bytes, it moves to `junit-full.xml`. What takes its
 /// place has every case, and the output of as many failures as fit.
-pub(super) fn fit(out: &Path, limit: u64) -> Result<()> {
-    let (report, full) = (out.join("junit.xml"), out.join("junit-full.xml"));
+///
+/// Fails on an I/O error, or if the report is still too large.
+pub(super) fn shrink(out: &Path, limit: u64) -> Result<()> {
+    let report = out.join("junit.xml");
+    let full = out.join("junit-full.xml");
     if report.metadata()?.len() <= limit {
         return Ok(());
     }
     fs::copy(&report, &full)?;
-    let (mut writer, mut written, mut room) = (JunitWriter::create(&report)?, Ok(()), limit / 3);
+    let mut writer = JunitWriter::create(&report)?;
+    let mut written = Ok(());
+    let mut room_for_output = limit / 3;
     read_file(&full, |mut case| {
-        match room.checked_sub(case.output.len() as u64) {
-            Some(left) if case.status == Status::Failed => room = left,
-            _ => case.output.clear(),
+        let size = case.output.len() as u64;
+        if case.status == Status::Failed && size <= room_for_output {
+            room_for_output -= size;
+        } else {
+            case.output.clear();
         }
         if written.is_ok() {
             written = writer.add(&case);
@@ -56,13 +63,13 @@ mod tests {
         writer.finish().unwrap();
         let original = fs::read(&report).unwrap();
 
-        fit(out.path(), 100_000).unwrap();
+        shrink(out.path(), 100_000).unwrap();
         let mut cases = Vec::new();
         read_file(&report, |case| cases.push(case)).unwrap();
         let with_output = cases.iter().filter(|case| !case.output.is_empty());
         let with_output: Vec<_> = with_output.map(|case| case.name.as_str()).collect();
         assert_eq!((cases.len(), &with_output[..]), (100, &["test50", "test51", "test52"][..]));
         assert_eq!(fs::read(out.path().join("junit-full.xml")).unwrap(), original);
-        assert!(fit(out.path(), 1_000).is_err());
+        assert!(shrink(out.path(), 1_000).is_err());
     }
 }

@@ -1,8 +1,11 @@
-//! What a person or a CI log sees of a run.
+//! Shows a run in a terminal or a CI log.
+//!
+//! [`View`] shows it as it happens, and [`summary`] when it has ended. Neither decides a verdict or
+//! writes a file.
 
 mod live;
 mod plain;
-mod screen;
+pub(crate) mod screen;
 pub(crate) mod summary;
 pub(crate) mod text;
 
@@ -14,7 +17,7 @@ use self::live::Live;
 use self::plain::Plain;
 pub(crate) use self::screen::{Screen, Tone};
 
-/// Shows a run as it happens. Clones show the same one.
+/// Shows a run as it happens. Clones share one display.
 #[derive(Clone)]
 pub(crate) struct View(Arc<Mutex<Style>>);
 
@@ -24,12 +27,16 @@ enum Style {
 }
 
 impl View {
-    /// A line for each stage if `screen` is a terminal that can be redrawn, and else every line of output.
+    /// Creates the view for a run of `stages` stages.
+    ///
+    /// A terminal gets one line for each running stage, redrawn in place. A pipe, a CI log or
+    /// `verbose` gets every line of output.
     pub(crate) fn new(screen: Screen, verbose: bool, stages: usize) -> Self {
         if verbose || !screen.can_redraw() {
-            return Self(Arc::new(Mutex::new(Style::Plain(Plain::new(screen, stages)))));
+            return Self::with_style(Style::Plain(Plain::new(screen, stages)));
         }
-        let view = Self(Arc::new(Mutex::new(Style::Live(Live::new(screen, stages)))));
+        let view = Self::with_style(Style::Live(Live::new(screen, stages)));
+        // The drawing thread ends when the last clone of the view is dropped.
         let weak = Arc::downgrade(&view.0);
         std::thread::spawn(move || {
             while let Some(style) = weak.upgrade() {
@@ -40,6 +47,11 @@ impl View {
         view
     }
 
+    fn with_style(style: Style) -> Self {
+        Self(Arc::new(Mutex::new(style)))
+    }
+
+    /// Shows an update from `stage`.
     pub(crate) fn update(&self, stage: &str, update: Update<'_>) {
         match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
             Style::Plain(plain) => plain.update(stage, update),
@@ -47,6 +59,7 @@ impl View {
         }
     }
 
+    /// Shows a message about the whole run.
     pub(crate) fn notice(&self, text: &str) {
         self.update("", Update::Notice(text));
     }

@@ -1,12 +1,12 @@
-//! Every line of output, behind its stage's name: for pipes, CI logs and `-v`.
+//! The view for pipes, CI logs and `-v`: every line of output, prefixed with its stage's name.
 
 use gantry_pipeline::Update;
 use gantry_pipeline::record::StageRecord;
 use memchr::{memchr2, memmem};
 
-use super::text::{harmless, time};
-use super::{Screen, Tone};
-use crate::hosted::Folds;
+use super::screen::{Screen, Tone};
+use super::text::{format_seconds, sanitize};
+use crate::hosted::folds::Folds;
 
 pub(super) struct Plain {
     screen: Screen,
@@ -20,7 +20,7 @@ impl Plain {
     }
 
     pub(super) fn update(&mut self, stage: &str, update: Update<'_>) {
-        if let Some(marker) = self.folds.before(stage, update) {
+        if let Some(marker) = self.folds.marker_before(update) {
             self.screen.write(marker.as_bytes());
         }
         match update {
@@ -30,36 +30,47 @@ impl Plain {
                 self.screen.write(&self.buffer);
             }
             Update::Waiting(what) => {
-                self.screen.line(&format!("[{stage}] waiting for {}", harmless(what)))
+                self.screen.line(&format!("[{stage}] waiting for {}", sanitize(what)))
             }
             Update::Finished(record) => {
                 self.screen.line(&format!("[{stage}] {}", verdict_line(self.screen, record)))
             }
-            Update::Notice(text) => self.screen.line(&harmless(text)),
+            Update::Notice(text) => self.screen.line(&sanitize(text)),
             _ => {}
         }
     }
 }
 
-/// One line for each stage, which a search for `verdict:` finds.
+/// The line that ends a stage's output. It starts with `verdict:`, which is easy to search for.
 fn verdict_line(screen: Screen, record: &StageRecord) -> String {
-    let took =
-        if record.log.is_some() { format!(" in {}", time(record.seconds)) } else { String::new() };
-    let tests = (record.tests.total > 0).then(|| record.tests.to_string());
-    let details: String =
-        tests.iter().chain(&record.reason).map(|detail| format!("; {detail}")).collect();
+    let took = if record.log.is_some() {
+        format!(" in {}", format_seconds(record.seconds))
+    } else {
+        String::new()
+    };
+    let mut details = String::new();
+    if record.tests.total > 0 {
+        details += &format!("; {}", record.tests);
+    }
+    if let Some(reason) = &record.reason {
+        details += &format!("; {reason}");
+    }
     let verdict = screen.paint(record.verdict.into(), &record.verdict.to_string());
     format!("verdict: {verdict}{took}{}", screen.paint(Tone::Plain, &details))
 }
 
-/// Appends whole `lines` to `out`, each behind `prefix`. Ordinary output is copied unexamined.
+/// Appends whole `lines` to `out`, each with `prefix` in front.
+///
+/// Sanitizing is slow, so it is done only if the lines may hold an escape or a CI host's command.
 fn prefix_lines(prefix: &str, lines: &[u8], out: &mut Vec<u8>) {
-    if memchr2(b'\r', 0x1b, lines).is_some() || memmem::find(lines, b"##").is_some() {
-        for line in String::from_utf8_lossy(lines).lines().flat_map(|line| line.split('\r')) {
-            out.extend_from_slice(harmless(&format!("{prefix}{line}")).as_bytes());
-            out.push(b'\n');
-        }
+    let needs_sanitizing =
+        memchr2(b'\r', 0x1b, lines).is_some() || memmem::find(lines, b"##").is_some();
+    if !needs_sanitizing {
+        gantry_exec::prefix_lines(prefix, lines, out);
         return;
     }
-    gantry_exec::prefix_lines(prefix, lines, out);
+    for line in String::from_utf8_lossy(lines).lines().flat_map(|line| line.split('\r')) {
+        out.extend_from_slice(sanitize(&format!("{prefix}{line}")).as_bytes());
+        out.push(b'\n');
+    }
 }

@@ -1,10 +1,15 @@
+//! Writes lines, tables and JSON to standard output or standard error, in colour where it can.
+//!
+//! The callers decide what to say.
+
 use std::env;
 use std::io::{self, IsTerminal, Write};
 
 use gantry_pipeline::record::Verdict;
+use rustix::termios::tcgetwinsize;
 use serde::Serialize;
 
-use super::text::harmless;
+use super::text::sanitize;
 
 /// Standard output or standard error. Failures to write are ignored: a reader that has gone away
 /// must not change a verdict.
@@ -14,6 +19,7 @@ pub(crate) struct Screen {
     is_terminal: bool,
 }
 
+/// The style of a piece of text. Each value is its ANSI code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Tone {
     Plain = 0,
@@ -45,40 +51,42 @@ impl Screen {
         Self { is_stderr: true, is_terminal: io::stderr().is_terminal() }
     }
 
-    /// Where words for people go: with `--json`, standard output is for the JSON alone.
+    /// The stream for messages to people. With `--json`, standard output holds only the JSON.
     pub(crate) fn for_people(json: bool) -> Self {
         if json { Self::stderr() } else { Self::stdout() }
     }
 
-    fn is_capable(self) -> bool {
+    fn supports_escapes(self) -> bool {
         self.is_terminal && env::var("TERM").is_ok_and(|term| term != "dumb")
     }
 
+    /// Whether lines can be redrawn in place. A CI log cannot be, even if it has a terminal.
     pub(crate) fn can_redraw(self) -> bool {
-        self.is_capable() && env::var_os("CI").is_none()
+        self.supports_escapes() && env::var_os("CI").is_none()
     }
 
-    /// Columns and rows, if it is a terminal.
+    /// The number of columns and rows, if this is a terminal.
     pub(crate) fn size(self) -> Option<(usize, usize)> {
-        use rustix::termios::tcgetwinsize;
         let size =
             if self.is_stderr { tcgetwinsize(io::stderr()) } else { tcgetwinsize(io::stdout()) };
-        size.ok()
-            .filter(|size| size.ws_col > 0)
-            .map(|size| (size.ws_col.into(), size.ws_row.into()))
+        match size {
+            Ok(size) if size.ws_col > 0 => Some((size.ws_col.into(), size.ws_row.into())),
+            _ => None,
+        }
     }
 
-    /// `text` as one harmless line, coloured if the screen takes colour.
+    /// Returns `text` as one sanitized line, in colour if the screen supports it.
     pub(crate) fn paint(self, tone: Tone, text: &str) -> String {
-        let text = harmless(text);
+        let text = sanitize(text);
         let wants_colour = env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-        if tone != Tone::Plain && wants_colour && self.is_capable() {
+        if tone != Tone::Plain && wants_colour && self.supports_escapes() {
             format!("\x1b[{}m{text}\x1b[0m", tone as u8)
         } else {
             text
         }
     }
 
+    /// Writes `bytes` as they are, and flushes them.
     pub(crate) fn write(self, bytes: &[u8]) {
         let send = |out: &mut dyn Write| out.write_all(bytes).and_then(|()| out.flush());
         let _ = if self.is_stderr {
@@ -88,35 +96,51 @@ impl Screen {
         };
     }
 
+    /// Writes `line` as it is. The caller must have sanitized any untrusted part of it.
     pub(crate) fn line(self, line: &str) {
         self.write(format!("{line}\n").as_bytes());
     }
 
+    /// Sanitizes `text`, and writes it as one line in `tone`.
+    pub(crate) fn print(self, tone: Tone, text: &str) {
+        self.line(&self.paint(tone, text));
+    }
+
+    /// Writes `value` as indented JSON. Fails only if it cannot be serialized.
     pub(crate) fn json(self, value: &impl Serialize) -> anyhow::Result<()> {
         self.line(&serde_json::to_string_pretty(value)?);
         Ok(())
     }
 
+    /// Writes `error:` and a message, which may have several lines.
     pub(crate) fn error(self, message: &str) {
-        let lines: Vec<_> = message.lines().map(harmless).collect();
+        let lines: Vec<_> = message.lines().map(sanitize).collect();
         self.line(&format!("{} {}", self.paint(Tone::Bad, "error:"), lines.join("\n")));
     }
 
-    /// Aligned columns. The last is not padded, so it may be long.
+    /// Writes `rows` in aligned columns. A row's last cell is not padded, so it may be long.
     pub(crate) fn table(self, rows: &[Vec<(Tone, String)>]) {
-        let width = |column: usize| {
-            let cells = rows.iter().filter_map(|row| row.get(column));
-            cells.map(|(_, text)| text.chars().count()).max().unwrap_or(0)
-        };
-        let widths: Vec<_> = (0..rows.iter().map(Vec::len).max().unwrap_or(0)).map(width).collect();
+        let widths = column_widths(rows);
         for row in rows {
-            let used =
-                row.iter().rposition(|(_, text)| !text.is_empty()).map_or(0, |last| last + 1);
-            let cell = |((tone, text), width): (&(Tone, String), &usize)| {
-                self.paint(*tone, text) + &" ".repeat(width - text.chars().count())
-            };
-            let cells: Vec<_> = row[..used].iter().zip(&widths).map(cell).collect();
+            let last_filled = row.iter().rposition(|(_, text)| !text.is_empty());
+            let filled = last_filled.map_or(0, |last| last + 1);
+            let mut cells = Vec::new();
+            for ((tone, text), width) in row[..filled].iter().zip(&widths) {
+                let padding = " ".repeat(width - text.chars().count());
+                cells.push(self.paint(*tone, text) + &padding);
+            }
             self.line(cells.join("  ").trim_end());
         }
     }
+}
+
+fn column_widths(rows: &[Vec<(Tone, String)>]) -> Vec<usize> {
+    let columns = rows.iter().map(Vec::len).max().unwrap_or(0);
+    let mut widths = vec![0; columns];
+    for row in rows {
+        for (column, (_, text)) in row.iter().enumerate() {
+            widths[column] = widths[column].max(text.chars().count());
+        }
+    }
+    widths
 }

@@ -1,235 +1,289 @@
-//! The last screen of a run: the table of stages, then what broke and how to repeat it.
+//! Prints the last screen of a run: the table of stages, then what failed and how to repeat it.
+
+use std::path::Path;
 
 use gantry_exec::quote;
 use gantry_pipeline::record::{Failure, Fault, Run, StageRecord, Verdict};
 use gantry_results::Counts;
 
-use super::text::{harmless, shortened, time, wrapped};
-use super::{Screen, Tone};
+use super::screen::{Screen, Tone};
+use super::text::{format_seconds, sanitize, truncate, wrap};
 
-/// With the first failure in full, these many more fit in 25 lines.
+/// How many failures get a headline besides the one that is explained. They all fit in 25 lines.
 const OTHER_FAILURES: usize = 3;
 const DETAIL_LINES: usize = 10;
-/// Where a field's text starts.
+/// The column at which a field's text starts.
 const MARGIN: usize = 10;
+/// How many items of a list are shown before the rest are only counted.
 const LISTED: usize = 5;
 
+/// Prints the summary of `run`. `report_command` is what the user can type to see more.
 pub(crate) fn print(screen: Screen, run: &Run, report_command: &str) {
-    let stages = || run.stages.iter().chain(&run.hooks);
     screen.line("");
-    table(screen, run);
-    for stage in stages() {
-        remarks(screen, stage);
+    print_table(screen, run);
+    for stage in run.stages.iter().chain(&run.hooks) {
+        print_remarks(screen, stage);
     }
-    if let Some(overrides) = overrides(run) {
-        screen.line(&screen.paint(Tone::Doubtful, &format!("overridden: {overrides}")));
+    let overrides = override_flags(run);
+    if !overrides.is_empty() {
+        screen.print(Tone::Doubtful, &format!("overridden: {}", overrides.join(" ")));
     }
-
-    let mut failures: Vec<_> = (stages().filter(|stage| stage.verdict.is_failure()))
-        .flat_map(|stage| stage.failures.iter().map(move |failure| (stage, failure)))
-        .collect();
-    failures.sort_by_key(|(stage, _)| stage.optional);
-    // The first cause goes last, where the eye lands.
-    if let Some(((stage, first), others)) = failures.split_first() {
-        screen.line("");
-        for (stage, failure) in others.iter().take(OTHER_FAILURES) {
-            let line = format!("✗ {}: {}", stage.name, failure.headline());
-            screen.line(&screen.paint(Tone::Bad, &shortened(&line, width(screen))));
-            if !failure.repeat.is_empty() {
-                let label = screen.paint(Tone::Faint, "repeat:");
-                screen.line(&format!("  {label} {}", screen.paint(Tone::Command, &failure.repeat)));
-            }
-        }
-        if others.len() > OTHER_FAILURES {
-            screen.line(&format!("  and {} more in the report", others.len() - OTHER_FAILURES));
-        }
-        if !others.is_empty() {
-            screen.line("");
-        }
-        explain(screen, stage, first);
-    }
+    print_failures(screen, run);
     for problem in &run.problems {
-        screen.line(&screen.paint(Tone::Bad, &format!("✗ this machine: {problem}")));
+        screen.print(Tone::Bad, &format!("✗ this machine: {problem}"));
     }
 
-    let out = std::env::current_dir().ok().and_then(|here| run.out.strip_prefix(here).ok());
-    let out = out.filter(|out| !out.as_os_str().is_empty()).unwrap_or(&run.out);
+    let logs = relative_to_here(&run.out).display();
     screen.line("");
-    screen.line(
-        &screen.paint(Tone::Faint, &format!("logs: {}  report: {report_command}", out.display())),
-    );
+    screen.print(Tone::Faint, &format!("logs: {logs}  report: {report_command}"));
     let verdict = screen.paint(run.verdict.into(), &format!("{} {}", run.pipeline, run.verdict));
     let tests =
         if run.tests.total == 0 { "no tests ran".to_owned() } else { run.tests.to_string() };
-    screen.line(&format!("{verdict} in {}: {tests}", time(run.seconds)));
+    screen.line(&format!("{verdict} in {}: {tests}", format_seconds(run.seconds)));
 }
 
-/// How much of a line from a tool is worth showing.
-fn width(screen: Screen) -> usize {
+/// Shortens `path` if it is below the current folder.
+fn relative_to_here(path: &Path) -> &Path {
+    let Ok(here) = std::env::current_dir() else { return path };
+    match path.strip_prefix(here) {
+        Ok(relative) if !relative.as_os_str().is_empty() => relative,
+        _ => path,
+    }
+}
+
+/// How many characters of a line from a tool are shown.
+fn line_width(screen: Screen) -> usize {
     screen.size().map_or(240, |(columns, _)| columns)
 }
 
-/// Lines that fit a terminal behind a margin. In a log, the text stays one line for a search.
-fn folded(screen: Screen, text: &str, margin: usize) -> Vec<String> {
-    wrapped(text, screen.size().map_or(usize::MAX, |(columns, _)| columns.saturating_sub(margin)))
+/// Wraps `text` to fit a terminal after a margin. In a log it stays one line, to be searchable.
+fn wrap_to_screen(screen: Screen, text: &str, margin: usize) -> Vec<String> {
+    let width = screen.size().map_or(usize::MAX, |(columns, _)| columns.saturating_sub(margin));
+    wrap(text, width)
 }
 
-fn table(screen: Screen, run: &Run) {
+fn print_table(screen: Screen, run: &Run) {
     let header = ["stage", "verdict", "tests", "time"].map(|title| (Tone::Faint, title.to_owned()));
-    let row = |stage: &StageRecord| {
-        let flaky = stage.cases.iter().filter(|case| case.flaky).count();
-        let Counts { passed, failed, skipped, .. } = stage.tests;
-        let counts = [(passed, "passed"), (failed, "failed"), (skipped, "skipped")];
-        let counts = counts.iter().filter(|(count, _)| *count > 0);
-        let tests: Vec<_> = counts.map(|(count, status)| format!("{count} {status}")).collect();
-        let tests = match (tests.join(", "), flaky) {
-            (tests, _) if tests.is_empty() => "-".to_owned(),
-            (tests, 0) => tests,
-            (tests, _) => format!("{tests} ({flaky} flaky)"),
-        };
-        let note = if stage.optional && stage.verdict.is_failure() { " (advisory)" } else { "" };
-        vec![
-            (Tone::Strong, stage.name.clone()),
-            (stage.verdict.into(), format!("{}{note}", stage.verdict)),
-            (Tone::Plain, tests),
-            (Tone::Plain, if stage.log.is_some() { time(stage.seconds) } else { "-".to_owned() }),
-        ]
-    };
-    let stages =
-        run.stages.iter().chain(run.hooks.iter().filter(|hook| hook.verdict != Verdict::Passed));
-    screen.table(&[header.to_vec()].into_iter().chain(stages.map(row)).collect::<Vec<_>>());
+    let notable_hooks = run.hooks.iter().filter(|hook| hook.verdict != Verdict::Passed);
+    let mut rows = vec![header.to_vec()];
+    rows.extend(run.stages.iter().chain(notable_hooks).map(table_row));
+    screen.table(&rows);
 }
 
-/// What a person should know about a stage beside its failures.
-fn remarks(screen: Screen, stage: &StageRecord) {
-    let say = |tone, text: String| {
-        for (index, line) in
-            folded(screen, &format!("{}: {text}", stage.name), 2).iter().enumerate()
-        {
-            screen.line(&format!(
-                "{}{}",
-                if index == 0 { "" } else { "  " },
-                screen.paint(tone, line)
-            ));
+fn table_row(stage: &StageRecord) -> Vec<(Tone, String)> {
+    let note = if stage.optional && stage.verdict.is_failure() { " (advisory)" } else { "" };
+    let took = if stage.log.is_some() { format_seconds(stage.seconds) } else { "-".to_owned() };
+    vec![
+        (Tone::Strong, stage.name.clone()),
+        (stage.verdict.into(), format!("{}{note}", stage.verdict)),
+        (Tone::Plain, test_counts(stage)),
+        (Tone::Plain, took),
+    ]
+}
+
+/// A cell such as `7 passed, 1 skipped (2 flaky)`.
+fn test_counts(stage: &StageRecord) -> String {
+    let Counts { passed, failed, skipped, .. } = stage.tests;
+    let mut counts = Vec::new();
+    for (count, status) in [(passed, "passed"), (failed, "failed"), (skipped, "skipped")] {
+        if count > 0 {
+            counts.push(format!("{count} {status}"));
         }
-    };
-    let list = |tone, what: &str, items: &[String]| {
+    }
+    if counts.is_empty() {
+        return "-".to_owned();
+    }
+    let mut text = counts.join(", ");
+    let flaky = stage.cases.iter().filter(|case| case.flaky).count();
+    if flaky > 0 {
+        text += &format!(" ({flaky} flaky)");
+    }
+    text
+}
+
+/// Prints what a person should know about a stage besides its failures.
+fn print_remarks(screen: Screen, stage: &StageRecord) {
+    let remark = |tone, text: &str| print_remark(screen, stage, tone, text);
+    let list = |tone, title: &str, items: &[String]| {
         if !items.is_empty() {
-            say(tone, format!("{what}: {}", listed(items)));
+            remark(tone, &format!("{title}: {}", short_list(items)));
         }
     };
     match (stage.verdict, &stage.reason) {
-        (Verdict::NotRun, Some(reason)) => say(Tone::Faint, format!("not run: {reason}")),
-        (Verdict::Cancelled, Some(reason)) => say(Tone::Doubtful, reason.clone()),
-        (Verdict::Partial, Some(reason)) => say(Tone::Doubtful, reason.clone()),
+        (Verdict::NotRun, Some(reason)) => remark(Tone::Faint, &format!("not run: {reason}")),
+        (Verdict::Cancelled | Verdict::Partial, Some(reason)) => remark(Tone::Doubtful, reason),
         _ => list(Tone::Doubtful, "not run", &stage.not_run),
     }
     if stage.inner_cases.total > 0 {
-        say(Tone::Faint, format!("cases inside the tests: {}", stage.inner_cases));
+        remark(Tone::Faint, &format!("cases inside the tests: {}", stage.inner_cases));
     }
     if let Some(stats) = &stage.ccache {
-        say(Tone::Faint, format!("ccache: {stats}"));
+        remark(Tone::Faint, &format!("ccache: {stats}"));
     }
     for warning in stage.warnings.iter().take(LISTED) {
-        say(Tone::Doubtful, format!("warning: {warning}"));
+        remark(Tone::Doubtful, &format!("warning: {warning}"));
     }
     if stage.warnings.len() > LISTED {
-        say(
-            Tone::Doubtful,
-            format!("{} more warnings in the report", stage.warnings.len() - LISTED),
-        );
+        let hidden = stage.warnings.len() - LISTED;
+        remark(Tone::Doubtful, &format!("{hidden} more warnings in the report"));
     }
+
     let changes = &stage.changes;
-    let slower = (changes.slower.iter()).map(|test| {
-        format!("{} ({} to {})", test.name, time(test.seconds_before), time(test.seconds))
-    });
+    let mut slower = Vec::new();
+    for test in &changes.slower {
+        let before = format_seconds(test.seconds_before);
+        let now = format_seconds(test.seconds);
+        slower.push(format!("{} ({before} to {now})", test.name));
+    }
     list(Tone::Good, "fixed since the last run", &changes.fixed);
-    list(Tone::Doubtful, "slower than the last run", &slower.collect::<Vec<_>>());
+    list(Tone::Doubtful, "slower than the last run", &slower);
     list(Tone::Bad, "new failures since the last run", &changes.new_failures);
 }
 
-fn overrides(run: &Run) -> Option<String> {
-    let defines =
-        run.overrides.defines.iter().map(|(k, v)| format!("-D {}", quote(&format!("{k}={v}"))));
-    let words: Vec<_> = run
-        .overrides
-        .cxx
-        .iter()
-        .map(|cxx| format!("--cxx {}", quote(cxx)))
-        .chain(defines)
-        .collect();
-    (!words.is_empty()).then(|| words.join(" "))
+fn print_remark(screen: Screen, stage: &StageRecord, tone: Tone, text: &str) {
+    let lines = wrap_to_screen(screen, &format!("{}: {text}", stage.name), 2);
+    for (index, line) in lines.iter().enumerate() {
+        let indent = if index == 0 { "" } else { "  " };
+        screen.line(&format!("{indent}{}", screen.paint(tone, line)));
+    }
+}
+
+/// The flags with which the user replaced the stages' own settings.
+fn override_flags(run: &Run) -> Vec<String> {
+    let mut flags = Vec::new();
+    if let Some(cxx) = &run.overrides.cxx {
+        flags.push(format!("--cxx {}", quote(cxx)));
+    }
+    for (name, value) in &run.overrides.defines {
+        flags.push(format!("-D {}", quote(&format!("{name}={value}"))));
+    }
+    flags
+}
+
+/// Explains the first failure in full. It is printed last, where the reader looks first.
+fn print_failures(screen: Screen, run: &Run) {
+    let mut failures = Vec::new();
+    for stage in run.stages.iter().chain(&run.hooks) {
+        if stage.verdict.is_failure() {
+            failures.extend(stage.failures.iter().map(|failure| (stage, failure)));
+        }
+    }
+    failures.sort_by_key(|(stage, _)| stage.optional);
+    let Some(((first_stage, first_failure), others)) = failures.split_first() else { return };
+
+    screen.line("");
+    for (stage, failure) in others.iter().take(OTHER_FAILURES) {
+        print_headline(screen, stage, failure);
+    }
+    if others.len() > OTHER_FAILURES {
+        screen.line(&format!("  and {} more in the report", others.len() - OTHER_FAILURES));
+    }
+    if !others.is_empty() {
+        screen.line("");
+    }
+    explain(screen, first_stage, first_failure);
+}
+
+fn print_headline(screen: Screen, stage: &StageRecord, failure: &Failure) {
+    let line = format!("✗ {}: {}", stage.name, failure.headline());
+    screen.print(Tone::Bad, &truncate(&line, line_width(screen)));
+    if !failure.repeat.is_empty() {
+        let label = screen.paint(Tone::Faint, "repeat:");
+        screen.line(&format!("  {label} {}", screen.paint(Tone::Command, &failure.repeat)));
+    }
 }
 
 fn explain(screen: Screen, stage: &StageRecord, failure: &Failure) {
-    let line = |label: &str, tone, text: &str| {
-        let label = screen.paint(Tone::Faint, &format!("  {label:<0$}", MARGIN - 2));
-        screen.line(&(label + &screen.paint(tone, text)));
-    };
-    let field = |label: &str, tone, text: &str| {
-        let lines = folded(screen, &shortened(text, 3 * width(screen)), MARGIN);
-        for (index, text) in lines.iter().enumerate() {
-            line(if index == 0 { label } else { "" }, tone, text);
-        }
-    };
     let blame = match failure.fault {
         Fault::Machine => "the machine's fault",
         Fault::Usage => "wrong usage",
         _ => "the code's fault",
     };
-    let heading = format!("✗ {}: {} ({blame})", stage.name, failure.title);
-    screen.line(&screen.paint(Tone::Bad, &heading));
-    field("cause:", Tone::Strong, failure.message.lines().next().unwrap_or_default());
-    let origin = failure.origin.as_ref().filter(|it| failure.location.as_ref() != Some(it));
-    for (label, place) in [("at:", failure.location.as_ref()), ("from:", origin)] {
-        place.into_iter().for_each(|place| line(label, Tone::Strong, &place.to_string()));
+    screen.print(Tone::Bad, &format!("✗ {}: {} ({blame})", stage.name, failure.title));
+    let cause = failure.message.lines().next().unwrap_or_default();
+    print_wrapped_field(screen, "cause:", Tone::Strong, cause);
+    if let Some(location) = &failure.location {
+        print_field(screen, "at:", Tone::Strong, &location.to_string());
+    }
+    if let Some(origin) = &failure.origin
+        && failure.origin != failure.location
+    {
+        print_field(screen, "from:", Tone::Strong, &origin.to_string());
     }
     for text in details(failure) {
-        let text = shortened(&harmless(text), width(screen).saturating_sub(4));
+        let text = truncate(&sanitize(text), line_width(screen).saturating_sub(4));
         screen.line(&format!("    {text}"));
     }
-    if failure.cases.iter().any(|case| !failure.message.starts_with(&format!("{} ", case.name))) {
+    let cause_names_all_cases =
+        failure.cases.iter().all(|case| failure.message.starts_with(&format!("{} ", case.name)));
+    if !cause_names_all_cases {
         let names: Vec<_> = failure.cases.iter().map(|case| case.name.clone()).collect();
-        field("cases:", Tone::Plain, &listed(&names));
+        print_wrapped_field(screen, "cases:", Tone::Plain, &short_list(&names));
     }
     if let Some(cure) = &failure.cure {
-        field("cure:", Tone::Plain, cure);
+        print_wrapped_field(screen, "cure:", Tone::Plain, cure);
     }
-    // Unfolded, so that it can be copied.
+    // The command is not wrapped, so that it can be copied.
     if !failure.repeat.is_empty() {
-        line("repeat:", Tone::Command, &failure.repeat);
+        print_field(screen, "repeat:", Tone::Command, &failure.repeat);
     }
 }
 
-/// The lines that add something to the cause.
+fn print_field(screen: Screen, label: &str, tone: Tone, text: &str) {
+    let label_width = MARGIN - 2;
+    let label = screen.paint(Tone::Faint, &format!("  {label:<label_width$}"));
+    screen.line(&(label + &screen.paint(tone, text)));
+}
+
+/// Prints a field of up to about three lines.
+fn print_wrapped_field(screen: Screen, label: &str, tone: Tone, text: &str) {
+    let text = truncate(text, 3 * line_width(screen));
+    for (index, line) in wrap_to_screen(screen, &text, MARGIN).iter().enumerate() {
+        let label = if index == 0 { label } else { "" };
+        print_field(screen, label, tone, line);
+    }
+}
+
+/// The lines to show below the cause: the rest of the message, or else the output's excerpt.
 fn details(failure: &Failure) -> Vec<&str> {
     let mut message = failure.message.lines();
     let cause = message.next().unwrap_or_default();
     let mut lines: Vec<_> = message.take(DETAIL_LINES).collect();
     if lines.is_empty() {
-        // A test's cause ends with how it exited, which its output does not say.
-        let said =
-            cause.rsplit_once(" (").filter(|_| failure.test.is_some()).map_or(cause, |it| it.0);
-        let is_repetition = |line: &str| {
-            // A short line, such as an expected value, may be in the cause by chance.
-            line.trim().len() > 6 && (line.ends_with(said) || cause.contains(line.trim()))
-        };
-        lines.extend(failure.excerpt.iter().map(String::as_str).filter(|it| !is_repetition(it)));
+        let excerpt = failure.excerpt.iter().map(String::as_str);
+        lines.extend(excerpt.filter(|line| !repeats_cause(line, cause, failure)));
     }
     if failure.test.is_some() && failure.excerpt.is_empty() {
         lines.push("(it printed nothing)");
     }
-    // Without a known place the excerpt is the output's end; with one, it ends in the user's line.
-    let kept_first = if failure.location.is_some() { DETAIL_LINES - 1 } else { 0 };
     if lines.len() > DETAIL_LINES {
-        lines.drain(kept_first..kept_first + lines.len() - DETAIL_LINES);
+        // An excerpt with a location starts at the error, and its last line is in the user's code.
+        // One without is the end of the output, where the last lines matter most.
+        let kept_at_start = if failure.location.is_some() { DETAIL_LINES - 1 } else { 0 };
+        let excess = lines.len() - DETAIL_LINES;
+        lines.drain(kept_at_start..kept_at_start + excess);
     }
     lines
 }
 
-fn listed(items: &[String]) -> String {
-    match items.split_at_checked(LISTED) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
+/// Whether a line of output only says what `cause` already does.
+fn repeats_cause(line: &str, cause: &str, failure: &Failure) -> bool {
+    // A short line, such as an expected value, may be in the cause by chance.
+    if line.trim().len() <= 6 {
+        return false;
     }
+    // A test's cause ends with how it exited, in parentheses. Its output does not have that part.
+    let quoted_output = match cause.rsplit_once(" (") {
+        Some((output, _)) if failure.test.is_some() => output,
+        _ => cause,
+    };
+    line.ends_with(quoted_output) || cause.contains(line.trim())
+}
+
+/// Joins the first few `items`, and counts the rest.
+fn short_list(items: &[String]) -> String {
+    if items.len() <= LISTED {
+        return items.join(", ");
+    }
+    format!("{} and {} more", items[..LISTED].join(", "), items.len() - LISTED)
 }
