@@ -1,3 +1,5 @@
+//! `clean`: frees the space of runs, build trees and images. The store says which are not in use.
+
 use std::collections::BTreeSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -5,6 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 use gantry_container::Engine;
 use gantry_exec::Exec;
+use gantry_pipeline::Store;
 use gantry_pipeline::record::Run;
 use walkdir::WalkDir;
 
@@ -26,53 +29,72 @@ pub(crate) struct Clean {
 
 impl Clean {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let (request, exec, screen) = (call.request()?, Exec::host(), Screen::stdout());
-        let mut total = 0;
-        let mut tally = |name: &str, bytes: u64, outcome: Result<()>| {
-            let remark = outcome
-                .as_ref()
-                .err()
-                .map(|error| format!("  kept: {error:#}"))
-                .unwrap_or_default();
-            screen
-                .line(&screen.paint(Tone::Plain, &format!("{:>10}  {name}{remark}", size(bytes))));
-            total += if outcome.is_ok() { bytes } else { 0 };
-        };
-        let mut strangers = request.clone();
-        strangers.untrusted = true;
+        let request = call.request()?;
+        let mut untrusted_request = request.clone();
+        untrusted_request.untrusted = true;
+        let mut tally = Tally { screen: Screen::stdout(), freed: 0 };
+
         let mut own_images = BTreeSet::new();
-        for store in [request.store(), strangers.store()] {
-            let stages =
-                store.runs().into_iter().flat_map(|dir| Run::read(&dir)).flat_map(|run| run.stages);
-            own_images.extend(stages.filter_map(|stage| Some(stage.image?.name)));
+        for store in [request.store(), untrusted_request.store()] {
+            // The records name the images, so they are read before they are removed.
+            own_images.extend(images_used(&store));
             for dir in store.idle() {
                 let name = dir.strip_prefix(&request.root).unwrap_or(&dir).display().to_string();
                 let bytes = disk_usage(&dir);
-                tally(
-                    &name,
-                    bytes,
-                    if self.dry_run { Ok(()) } else { store.remove(&dir).map_err(Into::into) },
+                let outcome = if self.dry_run { Ok(()) } else { store.remove(&dir) };
+                tally.add(&name, bytes, outcome.map_err(Into::into));
+            }
+        }
+
+        let exec = Exec::host();
+        if !self.keep_images
+            && let Ok(engine) = Engine::detect(&exec, request.site.engine)
+        {
+            for image in engine.images(&exec)? {
+                if !self.all_images && !own_images.contains(&image.name) {
+                    continue;
+                }
+                let outcome =
+                    if self.dry_run { Ok(()) } else { engine.remove_image(&exec, &image.name) };
+                tally.add(
+                    &format!("image {}", image.name),
+                    image.bytes,
+                    outcome.map_err(Into::into),
                 );
             }
         }
-        if let Some(engine) =
-            (!self.keep_images).then(|| Engine::detect(&exec, request.site.engine).ok()).flatten()
-        {
-            let images = engine.images(&exec)?.into_iter();
-            for image in images.filter(|image| self.all_images || own_images.contains(&image.name))
-            {
-                let removed =
-                    if self.dry_run { Ok(()) } else { engine.remove_image(&exec, &image.name) };
-                tally(&format!("image {}", image.name), image.bytes, removed.map_err(Into::into));
-            }
-        }
-        screen.line(&format!(
-            "{:>10}  {}",
-            size(total),
-            if self.dry_run { "would be freed" } else { "freed" }
-        ));
+        let verb = if self.dry_run { "would be freed" } else { "freed" };
+        tally.screen.line(&format!("{:>10}  {verb}", megabytes(tally.freed)));
         Ok(0)
     }
+}
+
+/// Prints a line for each removal, and adds up the bytes of those that worked.
+struct Tally {
+    screen: Screen,
+    freed: u64,
+}
+
+impl Tally {
+    fn add(&mut self, name: &str, bytes: u64, outcome: Result<()>) {
+        let mut line = format!("{:>10}  {name}", megabytes(bytes));
+        match outcome {
+            Ok(()) => self.freed += bytes,
+            Err(error) => line += &format!("  kept: {error:#}"),
+        }
+        self.screen.print(Tone::Plain, &line);
+    }
+}
+
+/// The names of the images that the store's runs used.
+fn images_used(store: &Store) -> Vec<String> {
+    let mut names = Vec::new();
+    for dir in store.runs() {
+        let Ok(run) = Run::read(&dir) else { continue };
+        let images = run.stages.into_iter().filter_map(|stage| stage.image);
+        names.extend(images.map(|image| image.name));
+    }
+    names
 }
 
 fn disk_usage(dir: &Path) -> u64 {
@@ -80,6 +102,6 @@ fn disk_usage(dir: &Path) -> u64 {
     entries.filter_map(|entry| entry.metadata().ok()).map(|file| file.blocks() * 512).sum()
 }
 
-fn size(bytes: u64) -> String {
+fn megabytes(bytes: u64) -> String {
     format!("{:.1} MB", bytes as f64 / 1e6)
 }

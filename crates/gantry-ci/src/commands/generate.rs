@@ -1,11 +1,14 @@
-use std::fs;
+//! `generate`: writes or checks the CI hosts' wrappers. `hosted::wrappers` decides what they hold.
+
+use std::path::Path;
+use std::{fs, io};
 
 use anyhow::{Context as _, Result};
 use gantry_pipeline::Site;
 use similar::TextDiff;
 
 use crate::Invocation;
-use crate::hosted::wrappers::{Generator, Target, has_hosts};
+use crate::hosted::wrappers::{File, Generator, Target, has_hosts};
 use crate::view::{Screen, Tone};
 
 /// Where a repository whose site file is not committed keeps its `[hosts]`.
@@ -30,9 +33,8 @@ pub(crate) struct Generate {
 
 impl Generate {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let (mut request, screen) = (call.request()?, Screen::stdout());
-        let mut fix = call.command_line("generate");
-        fix.extend(self.hosts.iter().map(|host| format!(" --host {host}")));
+        let mut request = call.request()?;
+        let screen = Screen::stdout();
         request.source = None;
         if !has_hosts(&request.site)? && call.root.join(HOSTS_FILE).exists() {
             request.site = Site::read(&call.root.join(HOSTS_FILE))?;
@@ -43,35 +45,65 @@ impl Generate {
         let stale: Vec<_> = plan.files.iter().filter(|file| file.old != file.new).collect();
 
         for file in &stale {
-            let path = &file.path;
-            let name = path.strip_prefix(&call.root).unwrap_or(path).display().to_string();
+            let name =
+                file.path.strip_prefix(&call.root).unwrap_or(&file.path).display().to_string();
             if self.check {
-                let [old, new] = [&file.old, &file.new].map(|it| it.as_deref().unwrap_or_default());
-                print_diff(screen, &name, old, new);
-            } else if let Some(text) = &file.new {
-                let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
-                let written = folder.and_then(|()| fs::write(path, text));
-                written.with_context(|| format!("cannot write {name}"))?;
-                screen.line(&format!("wrote {name}"));
+                print_diff(screen, &name, file);
             } else {
-                fs::remove_file(path).with_context(|| format!("cannot remove {name}"))?;
-                screen.line(&format!("removed {name}, which no pipeline asks for any more"));
+                update(screen, &name, file)?;
             }
         }
         if !self.check {
-            plan.notes.iter().for_each(|note| screen.line(&format!("note: {note}")));
+            for note in &plan.notes {
+                screen.line(&format!("note: {note}"));
+            }
         }
         let count = plan.files.len();
         if stale.is_empty() {
             screen.line(&format!("wrappers are up to date ({count} checked)"));
         } else if self.check {
+            let fix = self.command_that_writes(call);
             screen.line(&format!("stale wrappers: {} of {count}; run `{fix}`", stale.len()));
+            return Ok(1);
         }
-        Ok(u8::from(self.check && !stale.is_empty()))
+        Ok(0)
+    }
+
+    /// This command as the user would type it without `--check`.
+    fn command_that_writes(&self, call: &Invocation) -> String {
+        let mut command = call.command_line("generate");
+        for host in &self.hosts {
+            command += &format!(" --host {host}");
+        }
+        command
     }
 }
 
-fn print_diff(screen: Screen, name: &str, old: &str, new: &str) {
+/// Writes or removes a stale wrapper, and says so.
+fn update(screen: Screen, name: &str, file: &File) -> Result<()> {
+    match &file.new {
+        Some(text) => {
+            write_with_folder(&file.path, text).with_context(|| format!("cannot write {name}"))?;
+            screen.line(&format!("wrote {name}"));
+        }
+        None => {
+            fs::remove_file(&file.path).with_context(|| format!("cannot remove {name}"))?;
+            screen.line(&format!("removed {name}, which no pipeline asks for any more"));
+        }
+    }
+    Ok(())
+}
+
+fn write_with_folder(path: &Path, text: &str) -> io::Result<()> {
+    if let Some(folder) = path.parent() {
+        fs::create_dir_all(folder)?;
+    }
+    fs::write(path, text)
+}
+
+fn print_diff(screen: Screen, name: &str, file: &File) {
+    let old = file.old.as_deref().unwrap_or_default();
+    let new = file.new.as_deref().unwrap_or_default();
     let diff = TextDiff::from_lines(old, new).unified_diff().header(name, name).to_string();
     for line in diff.lines() {
         let tone = match line.chars().next() {
@@ -79,6 +111,6 @@ fn print_diff(screen: Screen, name: &str, old: &str, new: &str) {
             Some('+') => Tone::Good,
             _ => Tone::Plain,
         };
-        screen.line(&screen.paint(tone, line));
+        screen.print(tone, line);
     }
 }

@@ -1,3 +1,5 @@
+//! `gpus`: lists the GPUs that `gantry_gpu` detects.
+
 use anyhow::Result;
 use gantry_exec::Exec;
 use gantry_gpu::{Gpu, Inventory};
@@ -22,31 +24,30 @@ impl Gpus {
     }
 }
 
+/// Prints a table of the GPUs, then any notes and problems.
 pub(super) fn print(screen: Screen, inventory: &Inventory) {
-    let row = |gpu: &Gpu| {
-        let memory = gpu.memory_mib.map(|mib| format!("{mib} MiB"));
-        let driver = gpu.driver.as_ref().map(|driver| format!("driver {driver}"));
-        let facts = [
-            gpu.arch.as_ref().map(ToString::to_string),
-            memory,
-            driver,
-            gpu.pci.clone(),
-            gpu.uuid.clone(),
-        ];
-        let name = (Tone::Strong, format!("{} {}: {}", gpu.vendor, gpu.index, gpu.name));
-        [name]
-            .into_iter()
-            .chain(facts.map(|fact| (Tone::Plain, fact.unwrap_or_default())))
-            .collect()
-    };
-    screen.table(&inventory.gpus.iter().map(row).collect::<Vec<_>>());
+    let rows: Vec<_> = inventory.gpus.iter().map(row).collect();
+    screen.table(&rows);
     if inventory.gpus.is_empty() && inventory.problems.is_empty() {
         screen.line("no GPUs");
     }
     for note in &inventory.notes {
-        screen.line(&screen.paint(Tone::Doubtful, note));
+        screen.print(Tone::Doubtful, note);
     }
     for problem in &inventory.problems {
-        screen.line(&screen.paint(Tone::Bad, &format!("unhealthy: {problem}")));
+        screen.print(Tone::Bad, &format!("unhealthy: {problem}"));
     }
+}
+
+fn row(gpu: &Gpu) -> Vec<(Tone, String)> {
+    let facts = [
+        gpu.arch.as_ref().map(ToString::to_string),
+        gpu.memory_mib.map(|mib| format!("{mib} MiB")),
+        gpu.driver.as_ref().map(|driver| format!("driver {driver}")),
+        gpu.pci.clone(),
+        gpu.uuid.clone(),
+    ];
+    let mut cells = vec![(Tone::Strong, format!("{} {}: {}", gpu.vendor, gpu.index, gpu.name))];
+    cells.extend(facts.map(|fact| (Tone::Plain, fact.unwrap_or_default())));
+    cells
 }

@@ -1,3 +1,5 @@
+//! `list`: prints the pipelines and their stages. Whether they can run here is left to `doctor`.
+
 use anyhow::Result;
 use gantry_pipeline::{Pipeline, Traits};
 use serde_json::{Value, json};
@@ -14,36 +16,39 @@ pub(crate) struct List {
 
 impl List {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        call.pipelines.iter().try_for_each(Pipeline::check)?;
+        for pipeline in &call.pipelines {
+            pipeline.check()?;
+        }
         let screen = Screen::stdout();
         if self.json {
-            let pipeline = |pipeline: &Pipeline| {
-                let stages: Vec<_> =
-                    pipeline.stages().map(|stage| describe(stage.traits())).collect();
-                json!({ "name": pipeline.name(), "stages": stages })
-            };
-            screen.json(
-                &json!({ "pipelines": call.pipelines.iter().map(pipeline).collect::<Value>() }),
-            )?;
+            let pipelines: Vec<_> = call.pipelines.iter().map(describe_pipeline).collect();
+            screen.json(&json!({ "pipelines": pipelines }))?;
             return Ok(0);
         }
         for pipeline in &call.pipelines {
-            screen.line(&screen.paint(Tone::Strong, pipeline.name()));
-            let row = |stage: &Traits| {
-                let gpus = stage.gpus.map(|(vendor, count)| format!("{count} {vendor} GPU"));
-                vec![
-                    (Tone::Plain, format!("  {}", stage.name)),
-                    (Tone::Faint, gpus.unwrap_or_default()),
-                    (Tone::Faint, stage.label.to_string()),
-                ]
-            };
-            screen.table(&pipeline.stages().map(|stage| row(stage.traits())).collect::<Vec<_>>());
+            screen.print(Tone::Strong, pipeline.name());
+            let rows: Vec<_> = pipeline.stages().map(|stage| row(stage.traits())).collect();
+            screen.table(&rows);
         }
         Ok(0)
     }
 }
 
-fn describe(stage: &Traits) -> Value {
+fn row(stage: &Traits) -> Vec<(Tone, String)> {
+    let gpus = stage.gpus.map(|(vendor, count)| format!("{count} {vendor} GPU"));
+    vec![
+        (Tone::Plain, format!("  {}", stage.name)),
+        (Tone::Faint, gpus.unwrap_or_default()),
+        (Tone::Faint, stage.label.to_string()),
+    ]
+}
+
+fn describe_pipeline(pipeline: &Pipeline) -> Value {
+    let stages: Vec<_> = pipeline.stages().map(|stage| describe_stage(stage.traits())).collect();
+    json!({ "name": pipeline.name(), "stages": stages })
+}
+
+fn describe_stage(stage: &Traits) -> Value {
     json!({
         "name": stage.name,
         "label": stage.label.to_string(),

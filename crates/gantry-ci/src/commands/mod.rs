@@ -1,4 +1,6 @@
-//! One module for each command.
+//! The standard commands, one in each module.
+//!
+//! Each returns its exit code. Printing an error and choosing its code is left to `cli`.
 
 mod ci;
 mod clean;
@@ -50,6 +52,7 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    /// Runs the command, and returns its exit code.
     pub(crate) fn run(self, call: &Invocation) -> anyhow::Result<u8> {
         match self {
             Self::Ci(command) => command.run(call),
@@ -64,7 +67,8 @@ impl Command {
             Self::Results(command) => command.run(),
             #[cfg(feature = "stats")]
             Self::Stats(command) => {
-                command.run(&mut std::io::stdout()).map(|within| u8::from(!within))
+                let passed = command.run(&mut std::io::stdout())?;
+                Ok(if passed { 0 } else { 1 })
             }
             Self::Generate(command) => command.run(call),
             Self::Matrix(command) => command.run(call),

@@ -1,3 +1,5 @@
+//! `report`: opens a run's page, after merging the records of its jobs if there are several.
+
 use std::env;
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
@@ -25,11 +27,13 @@ pub(crate) struct Report {
 
 impl Report {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let (screen, store) = (Screen::stdout(), call.request()?.store());
+        let screen = Screen::stdout();
+        let store = call.request()?.store();
         let is_merge = self.dirs.len() > 1 || self.out.is_some() || self.whole;
         let run = match &self.dirs[..] {
             [] => store.last_run(|_| true).with_context(|| {
-                let (folder, ci) = (store.folder().display(), call.command_line("ci"));
+                let folder = store.folder().display();
+                let ci = call.command_line("ci");
                 format!("there is no run in {folder} yet: start one with `{ci}`")
             })?,
             [dir] if !is_merge => Run::read(&std::path::absolute(dir)?)?,
@@ -44,32 +48,39 @@ impl Report {
         }
         if is_merge {
             if let Err(error) = hosted::conclude(screen, &run) {
-                screen.line(&screen.paint(Tone::Doubtful, &format!("warning: {error:#}")));
+                screen.print(Tone::Doubtful, &format!("warning: {error:#}"));
             }
             summary::print(screen, &run, "report.html");
         }
-        screen.line(&screen.paint(Tone::Plain, &page.display().to_string()));
+        screen.print(Tone::Plain, &page.display().to_string());
         open(&page);
         Ok(if self.dirs.is_empty() { 0 } else { run.exit_code })
     }
 }
 
-/// Hands the page to the desktop, if a person sits at one. Its path is printed either way.
+/// Opens the page in a browser, if this is a desktop session and not CI.
 fn open(page: &Path) {
-    let is_set = |name| env::var_os(name).is_some_and(|value| !value.is_empty());
-    let (opener, has_display) = if cfg!(target_os = "macos") {
-        ("open", !is_set("SSH_CONNECTION") && io::stdout().is_terminal())
-    } else {
-        ("xdg-open", is_set("DISPLAY") || is_set("WAYLAND_DISPLAY"))
-    };
-    if has_display && !is_set("CI") {
-        // The browser outlives this process, so it is not waited for.
-        let mut command = Command::new(opener);
-        _ = command
-            .arg(page)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
+    if !has_display() || is_set("CI") {
+        return;
     }
+    let opener = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
+    // The browser outlives this process, so it is not waited for.
+    _ = Command::new(opener)
+        .arg(page)
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn();
+}
+
+fn has_display() -> bool {
+    if cfg!(target_os = "macos") {
+        !is_set("SSH_CONNECTION") && io::stdout().is_terminal()
+    } else {
+        is_set("DISPLAY") || is_set("WAYLAND_DISPLAY")
+    }
+}
+
+fn is_set(variable: &str) -> bool {
+    env::var_os(variable).is_some_and(|value| !value.is_empty())
 }

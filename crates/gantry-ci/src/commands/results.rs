@@ -1,3 +1,5 @@
+//! `results`: counts the tests in report files, which `gantry_results` parses.
+
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -38,40 +40,55 @@ struct FailedTest {
 impl Results {
     pub(crate) fn run(self) -> Result<u8> {
         let mut junit = self.junit.as_deref().map(JunitWriter::create).transpose()?;
-        let (mut summary, mut write_error) = (Summary::default(), None);
-        let mut take = |case: TestCase| {
-            summary.counts.add(case.status);
-            if let Some(junit) = junit.as_mut().filter(|_| write_error.is_none()) {
-                write_error = junit.add(&case).err();
-            }
-            if case.status == Status::Failed && summary.failures.len() < LISTED_FAILURES {
-                summary.failures.push(FailedTest {
-                    suite: case.suite,
-                    name: case.name,
-                    message: case.message,
-                });
-            }
-        };
+        let mut summary = Summary::default();
+        let mut written = Ok(());
         for file in &self.files {
-            gantry_results::read_file(file, &mut take)?;
+            gantry_results::read_file(file, |case| {
+                if let Some(junit) = &mut junit
+                    && written.is_ok()
+                {
+                    written = junit.add(&case);
+                }
+                summary.add(case);
+            })?;
         }
-        write_error.map_or(Ok(()), Err)?;
-        junit.map(JunitWriter::finish).transpose()?;
+        written?;
+        if let Some(junit) = junit {
+            junit.finish()?;
+        }
 
-        let (screen, counts) = (Screen::stdout(), summary.counts);
+        let screen = Screen::stdout();
         if self.json {
             screen.json(&summary)?;
         } else {
-            for FailedTest { name, message, .. } in &summary.failures {
-                let line = format!("✗ {name}: {}", message.as_deref().unwrap_or("failed"));
-                screen.line(&screen.paint(Tone::Bad, &line));
-            }
-            screen.line(&if counts.total == 0 {
-                "no tests".to_owned()
-            } else {
-                counts.to_string()
+            summary.print(screen);
+        }
+        let passed = summary.counts.failed == 0 && summary.counts.passed > 0;
+        Ok(if passed { 0 } else { 1 })
+    }
+}
+
+impl Summary {
+    fn add(&mut self, case: TestCase) {
+        self.counts.add(case.status);
+        if case.status == Status::Failed && self.failures.len() < LISTED_FAILURES {
+            self.failures.push(FailedTest {
+                suite: case.suite,
+                name: case.name,
+                message: case.message,
             });
         }
-        Ok(u8::from(counts.failed > 0 || counts.passed == 0))
+    }
+
+    fn print(&self, screen: Screen) {
+        for FailedTest { name, message, .. } in &self.failures {
+            let message = message.as_deref().unwrap_or("failed");
+            screen.print(Tone::Bad, &format!("✗ {name}: {message}"));
+        }
+        if self.counts.total == 0 {
+            screen.line("no tests");
+        } else {
+            screen.line(&self.counts.to_string());
+        }
     }
 }

@@ -1,4 +1,6 @@
-//! `stats`: a simulator's logs and statistics, outside any pipeline.
+//! `stats`: works on a simulator's logs and statistics, outside any pipeline.
+//!
+//! This module holds the flags and the output. The calculations are in `gantry_stats`.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -24,7 +26,9 @@ pub(crate) enum Stats {
 }
 
 impl Stats {
-    /// False if a threshold was exceeded, or a simulation did not pass.
+    /// Returns false if a threshold was exceeded, or a simulation did not pass.
+    ///
+    /// Fails if an input cannot be read, an output cannot be written, or a filter matches nothing.
     pub(crate) fn run(self, out: &mut dyn Write) -> Result<bool> {
         match self {
             Self::Verdicts(verdicts) => verdicts.run(out),
@@ -79,10 +83,10 @@ struct Destination {
 
 impl Destination {
     fn write(&self, table: &Table, out: &mut dyn Write) -> Result<()> {
-        match &self.out {
-            Some(path) => table.save(path)?,
-            None if !self.json => out.write_all(table.to_csv().as_bytes())?,
-            None => {}
+        if let Some(path) = &self.out {
+            table.save(path)?;
+        } else if !self.json {
+            out.write_all(table.to_csv().as_bytes())?;
         }
         if self.json {
             writeln!(out, "{}", json!(table))?;
@@ -102,8 +106,10 @@ pub(crate) struct Verdicts {
 
 impl Verdicts {
     fn run(self, out: &mut dyn Write) -> Result<bool> {
-        let (mut jobs, mut passed) = (Vec::new(), true);
-        for log @ Log { app, config, .. } in gantry_stats::newest_logs(&self.selection.logs()?) {
+        let mut jobs = Vec::new();
+        let mut passed = true;
+        for log in gantry_stats::newest_logs(&self.selection.logs()?) {
+            let Log { app, config, .. } = log;
             let verdict = log.verdict()?;
             passed &= verdict.passed();
             if !self.json {
@@ -145,16 +151,23 @@ pub(crate) struct Collect {
 
 impl Collect {
     fn run(self, out: &mut dyn Write) -> Result<()> {
-        let collector = Collector::new().unfinished(self.unfinished);
-        let collector =
-            self.counter.iter().fold(collector, |collector, key| collector.counter(key));
-        let collector = self.gauge.iter().fold(collector, |collector, key| collector.gauge(key));
+        let mut collector = Collector::new().unfinished(self.unfinished);
+        for key in &self.counter {
+            collector = collector.counter(key);
+        }
+        for key in &self.gauge {
+            collector = collector.gauge(key);
+        }
         let collected = collector.collect(&self.selection.logs()?)?;
-        collected.warnings.iter().for_each(|warning| note("warning", warning));
-        let table = match (self.per_kernel, self.per_kernel_name) {
-            (true, _) => collected.per_kernel(),
-            (_, true) => collected.per_kernel_name(),
-            _ => collected.per_app(),
+        for warning in &collected.warnings {
+            note("warning", warning);
+        }
+        let table = if self.per_kernel {
+            collected.per_kernel()
+        } else if self.per_kernel_name {
+            collected.per_kernel_name()
+        } else {
+            collected.per_app()
         };
         self.destination.write(&table, out)
     }
@@ -183,7 +196,7 @@ pub(crate) struct Compare {
     /// The later build's statistics
     new: PathBuf,
     /// Fail if a value moved by more than this, or vanished
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     threshold: Option<f64>,
     /// Only these statistics; wall-clock ones meet the threshold only when named here
     #[arg(long, value_name = "KEY", value_delimiter = ',')]
@@ -198,33 +211,36 @@ pub(crate) struct Compare {
 
 impl Compare {
     fn run(self, out: &mut dyn Write) -> Result<bool> {
-        let load = |path: &Path| -> Result<Table> {
-            let mut table = Table::load(path)?;
-            narrow(&mut table.blocks, "--stat", &self.stat, |block, key| block.title() == *key)
-                .with_context(|| path.display().to_string())?;
-            Ok(table)
-        };
-        let comparison = gantry_stats::compare(&load(&self.old)?, &load(&self.new)?)?;
-        match self.json {
-            true => writeln!(out, "{}", json!(comparison))?,
-            false => write!(out, "{comparison}")?,
+        let comparison = gantry_stats::compare(&self.load(&self.old)?, &self.load(&self.new)?)?;
+        if self.json {
+            writeln!(out, "{}", json!(comparison))?;
+        } else {
+            write!(out, "{comparison}")?;
         }
         if let Some(folder) = &self.out {
-            let title = format!("{} to {}", name(&self.old), name(&self.new));
-            note(
-                "plots",
-                Plots::new(title).deltas("Changes", &comparison).write(folder)?.display(),
-            );
+            let title = format!("{} to {}", file_stem(&self.old), file_stem(&self.new));
+            let plots = Plots::new(title).deltas("Changes", &comparison);
+            note("plots", plots.write(folder)?.display());
         }
         let Some(percent) = self.threshold else { return Ok(true) };
-        let over = match self.stat.is_empty() {
-            true => comparison.exceeding(percent).count(),
-            false => comparison.changes.iter().filter(|change| change.exceeds(percent)).count(),
+        let over = if self.stat.is_empty() {
+            comparison.exceeding(percent).count()
+        } else {
+            // `exceeding` leaves out wall-clock statistics, which count when they are named.
+            comparison.changes.iter().filter(|change| change.exceeds(percent)).count()
         };
         if over > 0 {
             note("failed", format!("{over} value(s) moved by more than {percent}% or vanished"));
         }
         Ok(over == 0)
+    }
+
+    /// Loads a statistics file, and keeps only what `--stat` names.
+    fn load(&self, path: &Path) -> Result<Table> {
+        let mut table = Table::load(path)?;
+        narrow(&mut table.blocks, "--stat", &self.stat, |block, key| block.title() == *key)
+            .with_context(|| path.display().to_string())?;
+        Ok(table)
     }
 }
 
@@ -243,16 +259,17 @@ pub(crate) struct Plot {
 impl Plot {
     fn run(self, out: &mut dyn Write) -> Result<()> {
         let table = Table::load(&self.file)?;
-        let mut plots = Plots::new(name(&self.file));
+        let mut plots = Plots::new(file_stem(&self.file));
         if let Some(comparison) = gantry_stats::compare_latest(&table) {
             plots = plots.deltas("Changes", &comparison);
         }
         let index = plots.bars("Statistics", &table).write(&self.out)?.display().to_string();
-        Ok(writeln!(
-            out,
-            "{}",
-            if self.json { json!({ "index": index }).to_string() } else { index }
-        )?)
+        if self.json {
+            writeln!(out, "{}", json!({ "index": index }))?;
+        } else {
+            writeln!(out, "{index}")?;
+        }
+        Ok(())
     }
 }
 
@@ -267,13 +284,13 @@ pub(crate) struct Correlate {
     #[arg(long, value_name = "N", default_value_t = 0)]
     warmup: usize,
     /// The card that a configuration models, and its clock
-    #[arg(long, value_name = "CONFIG=CARD[@MHZ]", value_parser = card)]
+    #[arg(long, value_name = "CONFIG=CARD[@MHZ]", value_parser = parse_card)]
     card: Vec<Card>,
     /// Only these charts, such as Cycles
     #[arg(long, value_name = "NAME", value_delimiter = ',')]
     chart: Vec<String>,
     /// Fail if a per-kernel Err is over this
-    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
     threshold: Option<f64>,
     /// Also plot the correlation in this folder
     #[arg(long, value_name = "DIR")]
@@ -288,22 +305,28 @@ impl Correlate {
         let table = Table::load(&self.file)?;
         let hardware = Hardware::load(&self.hardware, self.warmup)?;
         let mut correlation = gantry_stats::correlate(&table, &hardware, &self.card)?;
-        correlation.warnings.iter().for_each(|warning| note("warning", warning));
+        for warning in &correlation.warnings {
+            note("warning", warning);
+        }
         narrow(&mut correlation.fits, "--chart", &self.chart, |fit, chart| {
             fit.chart.eq_ignore_ascii_case(chart)
         })?;
-        match self.json {
-            true => writeln!(out, "{}", json!(correlation))?,
-            false => write!(out, "{correlation}")?,
+        if self.json {
+            writeln!(out, "{}", json!(correlation))?;
+        } else {
+            write!(out, "{correlation}")?;
         }
         if let Some(folder) = &self.out {
-            let plots = Plots::new(name(&self.file)).correlation("Against hardware", &correlation);
+            let plots =
+                Plots::new(file_stem(&self.file)).correlation("Against hardware", &correlation);
             note("plots", plots.write(folder)?.display());
         }
         let Some(percent) = self.threshold else { return Ok(true) };
         let over: Vec<_> = correlation.exceeding(percent).collect();
         for fit in &over {
-            let (config, chart, err) = (&fit.config, &fit.chart, fit.per_kernel.err);
+            let config = &fit.config;
+            let chart = &fit.chart;
+            let err = fit.per_kernel.err;
             note(
                 "failed",
                 format!("{chart} on {config} has an error of {err:.2}%, over {percent}%"),
@@ -313,39 +336,44 @@ impl Correlate {
     }
 }
 
-/// Keeps the items that `wanted` names, if it names any. A misspelt name must not select nothing.
+/// Keeps the items that `wanted` names, or all of them if it is empty.
+///
+/// Fails if a name matches no item, so that a misspelling is noticed.
 fn narrow<T, W: std::fmt::Display>(
     items: &mut Vec<T>,
     flag: &str,
     wanted: &[W],
-    is: impl Fn(&T, &W) -> bool,
+    matches: impl Fn(&T, &W) -> bool,
 ) -> Result<()> {
-    if let Some(absent) = wanted.iter().find(|name| !items.iter().any(|item| is(item, name))) {
+    if let Some(absent) = wanted.iter().find(|name| !items.iter().any(|item| matches(item, name))) {
         bail!("nothing matches `{flag} {absent}`; run without {flag} to see what there is");
     }
-    items.retain(|item| wanted.is_empty() || wanted.iter().any(|name| is(item, name)));
+    items.retain(|item| wanted.is_empty() || wanted.iter().any(|name| matches(item, name)));
     Ok(())
 }
 
-fn percent(text: &str) -> Result<f64> {
-    let percent = text.trim_end_matches('%').parse().ok();
-    percent.filter(|p: &f64| p.is_finite() && *p >= 0.0).context("give a percentage, such as 2.5")
+fn parse_percent(text: &str) -> Result<f64> {
+    match text.trim_end_matches('%').parse::<f64>() {
+        Ok(percent) if percent.is_finite() && percent >= 0.0 => Ok(percent),
+        _ => bail!("give a percentage, such as 2.5"),
+    }
 }
 
-fn card(text: &str) -> Result<Card> {
+fn parse_card(text: &str) -> Result<Card> {
     const EXAMPLE: &str = "write it like 'RTX3070=RTX 3070@1132'";
     let (config, device) = text.split_once('=').context(EXAMPLE)?;
     let Some((device, mhz)) = device.rsplit_once('@') else { return Ok(Card::new(config, device)) };
-    let mhz =
-        mhz.parse().ok().filter(|mhz: &f64| mhz.is_finite() && *mhz > 0.0).context(EXAMPLE)?;
-    Ok(Card::new(config, device).mhz(mhz))
+    match mhz.parse::<f64>() {
+        Ok(mhz) if mhz.is_finite() && mhz > 0.0 => Ok(Card::new(config, device).mhz(mhz)),
+        _ => bail!(EXAMPLE),
+    }
 }
 
-fn name(path: &Path) -> String {
+fn file_stem(path: &Path) -> String {
     path.file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// Standard output holds the result alone. A closed standard error is no reason to lose it.
+/// Prints to standard error, since standard output holds only the result. Errors are ignored.
 fn note(kind: &str, text: impl std::fmt::Display) {
     let _ = writeln!(io::stderr(), "{kind}: {text}");
 }

@@ -1,3 +1,5 @@
+//! `toolchains`: lists the compilers and build tools of this machine.
+
 use anyhow::Result;
 use gantry_exec::Exec;
 use gantry_toolchain::Tool;
@@ -14,15 +16,8 @@ pub(crate) struct Toolchains {
 
 impl Toolchains {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let (screen, tools) = (Screen::stdout(), call.request()?.finder().all(&Exec::host()));
-        let row = |tool: &Tool| {
-            vec![
-                (Tone::Strong, tool.kind.to_string()),
-                (Tone::Plain, tool.version.map(|version| version.to_string()).unwrap_or_default()),
-                (Tone::Faint, tool.origin.clone()),
-                (Tone::Plain, tool.path.display().to_string()),
-            ]
-        };
+        let screen = Screen::stdout();
+        let tools = call.request()?.finder().all(&Exec::host());
         if self.json {
             screen.json(&serde_json::json!({ "toolchains": tools }))?;
         } else if tools.is_empty() {
@@ -33,4 +28,13 @@ impl Toolchains {
         }
         Ok(0)
     }
+}
+
+fn row(tool: &Tool) -> Vec<(Tone, String)> {
+    vec![
+        (Tone::Strong, tool.kind.to_string()),
+        (Tone::Plain, tool.version.map(|version| version.to_string()).unwrap_or_default()),
+        (Tone::Faint, tool.origin.clone()),
+        (Tone::Plain, tool.path.display().to_string()),
+    ]
 }

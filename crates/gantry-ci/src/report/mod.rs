@@ -1,4 +1,6 @@
-//! `report.html`: the run's record inside one page, whose script lays it out.
+//! Writes `report.html`: one page that holds the run's record.
+//!
+//! The layout is left to the page's own script, which is in `page/`.
 
 pub(crate) mod merge;
 
@@ -22,16 +24,16 @@ const SCRIPT: &str = concat!(
     include_str!("page/main.js"),
 );
 
-/// Where the page of `run` is.
+/// The path of the page of `run`.
 pub(crate) fn path(run: &Run) -> PathBuf {
     run.out.join("report.html")
 }
 
-/// Writes the page beside the run's record.
+/// Writes the page beside the run's record. Fails if the file cannot be written.
 pub(crate) fn write(run: &Run) -> Result<()> {
-    // JSON has `<` only inside strings, and with none nothing can end its element.
+    // With every `<` escaped, no string in the record can close the `<script>` element.
     let record = serde_json::to_string(run)?.replace('<', "\\u003c");
-    let plain = plain(run).replace('&', "&amp;").replace('<', "&lt;");
+    let plain = plain_text(run).replace('&', "&amp;").replace('<', "&lt;");
     let page = format!(
         "{HEAD}<body>\n<pre id=\"plain\">{plain}</pre>\n\
          <script id=\"record\" type=\"application/json\">{record}</script>\n\
@@ -41,8 +43,8 @@ pub(crate) fn write(run: &Run) -> Result<()> {
     fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// What is left where scripts are forbidden, as they are in Jenkins' view of an artifact.
-fn plain(run: &Run) -> String {
+/// The text that is shown where scripts are forbidden, as they are in Jenkins' view of an artifact.
+fn plain_text(run: &Run) -> String {
     let mut text = format!("{} {}: {}\n", run.pipeline, run.verdict, run.tests);
     for stage in run.stages.iter().chain(&run.hooks) {
         text += &format!("\n{}: {}\n", stage.name, stage.verdict);
@@ -50,6 +52,8 @@ fn plain(run: &Run) -> String {
             text += &format!("  {}\n    {}\n", failure.headline(), failure.repeat);
         }
     }
-    text.extend(run.problems.iter().map(|problem| format!("\n{problem}\n")));
+    for problem in &run.problems {
+        text += &format!("\n{problem}\n");
+    }
     text + "\nThe whole report needs its script: save this file, and open it from there."
 }

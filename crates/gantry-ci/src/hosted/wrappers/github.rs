@@ -1,4 +1,4 @@
-//! GitHub Actions.
+//! Writes GitHub Actions workflows.
 //!
 //! A comment's run has the repository's secrets within reach, and a runner is sent every secret
 //! that its job mentions. So comments get a workflow of their own, which mentions none.
@@ -7,25 +7,44 @@ use gantry_gpu::Vendor;
 use gantry_pipeline::{Concurrency, Trigger};
 
 use super::text::{json, list, when};
-use super::wrapper::{Placed, Wrapper};
+use super::wrapper::{PlacedJob, Wrapper};
+use crate::hosted::jobs::Job;
 
 const ON_SCHEDULE: &str = "github.event_name == 'schedule'";
-const ANY_BROKE: &str =
+const ANY_FAILED: &str =
     "contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')";
+
+/// What starts a workflow.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Event {
+    Comment,
+    /// A push, a pull request or a schedule.
+    Other,
+}
+
+/// The jobs of a workflow that build and run the xtask.
+struct RenderedJobs {
+    text: String,
+    /// The ids of every job that the workflow's last job must wait for.
+    ids: Vec<String>,
+}
 
 /// The workflows, by file name.
 pub(super) fn render(wrapper: &Wrapper) -> Vec<(String, String)> {
-    let (name, mut files) = (wrapper.pipeline.name(), Vec::new());
-    if wrapper.pipeline.get_triggers().len() > wrapper.phrases().len() {
-        files.push((format!("{name}.yml"), on_events(wrapper)));
+    let name = wrapper.pipeline.name();
+    let mut files = Vec::new();
+    let has_other_triggers = wrapper.pipeline.get_triggers().len() > wrapper.phrases().len();
+    if has_other_triggers {
+        files.push((format!("{name}.yml"), event_workflow(wrapper)));
     }
     if !wrapper.phrases().is_empty() {
-        files.push((format!("{name}-comment.yml"), on_comment(wrapper)));
+        files.push((format!("{name}-comment.yml"), comment_workflow(wrapper)));
     }
     files
 }
 
-fn on_events(wrapper: &Wrapper) -> String {
+/// The workflow for pushes, pull requests and schedules.
+fn event_workflow(wrapper: &Wrapper) -> String {
     let branches = &wrapper.settings.branches;
     let filter = when(!branches.is_empty(), format!("{{ branches: {} }}", list(branches, json)));
     let crons = list(wrapper.schedules(), |cron| format!("{{ cron: {} }}", json(cron)));
@@ -35,7 +54,7 @@ fn on_events(wrapper: &Wrapper) -> String {
          ${{{{ github.ref }}}}\n  cancel-in-progress: {}",
         concurrency == Concurrency::CancelPrevious
     );
-    let (jobs, ids) = jobs(wrapper, false);
+    let jobs = render_jobs(wrapper, Event::Other);
     wrapper.fill(
         include_str!("templates/github.yml"),
         &[
@@ -43,37 +62,43 @@ fn on_events(wrapper: &Wrapper) -> String {
             ("pull_request", when(wrapper.starts_on(&Trigger::PullRequest), "pull_request:")),
             ("schedule", when(!wrapper.schedules().is_empty(), &format!("schedule: {crons}"))),
             ("concurrency", when(concurrency != Concurrency::Parallel, &group)),
-            ("jobs", &jobs),
-            ("all", &list(ids, str::to_owned)),
+            ("jobs", &jobs.text),
+            ("all", &list(jobs.ids, str::to_owned)),
             ("runner", &runs_on(&wrapper.settings.runner)),
-            ("any_broke", ANY_BROKE),
+            ("any_broke", ANY_FAILED),
         ],
     )
 }
 
-fn on_comment(wrapper: &Wrapper) -> String {
+/// The workflow for comments on pull requests.
+fn comment_workflow(wrapper: &Wrapper) -> String {
     let phrases = wrapper.phrases();
-    let is_said =
-        |it: &&str| format!("contains(github.event.comment.body, '{}')", it.replace('\'', "''"));
-    let (jobs, ids) = jobs(wrapper, true);
+    let mut conditions = Vec::new();
+    for phrase in &phrases {
+        let escaped = phrase.replace('\'', "''");
+        conditions.push(format!("contains(github.event.comment.body, '{escaped}')"));
+    }
+    let jobs = render_jobs(wrapper, Event::Comment);
     wrapper.fill(
         include_str!("templates/github-comment.yml"),
         &[
-            ("is_asked", &phrases.iter().map(is_said).collect::<Vec<_>>().join(" || ")),
+            ("is_asked", &conditions.join(" || ")),
             ("phrases", &list(&phrases, |phrase| json(&phrase.to_lowercase()))),
-            ("jobs", &jobs),
-            ("all", &list(ids, str::to_owned)),
+            ("jobs", &jobs.text),
+            ("all", &list(jobs.ids, str::to_owned)),
             ("runner", &runs_on(&wrapper.settings.runner)),
         ],
     )
 }
 
-/// The job that builds the xtask and those that run it, and all the workflow's ids so far.
-fn jobs(wrapper: &Wrapper, by_comment: bool) -> (String, Vec<String>) {
-    let (base, commit, cache) = match by_comment {
-        true => ("needs.approval.outputs.base", "needs.approval.outputs.commit", "cache/restore"),
-        false => ("env.FORK && github.base_ref || ''", "github.sha", "cache"),
+fn render_jobs(wrapper: &Wrapper, event: Event) -> RenderedJobs {
+    let by_comment = event == Event::Comment;
+    let base = if by_comment {
+        "needs.approval.outputs.base"
+    } else {
+        "env.FORK && github.base_ref || ''"
     };
+    let commit = if by_comment { "needs.approval.outputs.commit" } else { "github.sha" };
     let steps = wrapper
         .fill(include_str!("templates/github-steps.yml"), &[("base", base), ("commit", commit)]);
     let mut text = wrapper.fill(
@@ -82,30 +107,36 @@ fn jobs(wrapper: &Wrapper, by_comment: bool) -> (String, Vec<String>) {
             ("needs", when(by_comment, "needs: approval")),
             ("runner", &runs_on(wrapper.rust_runner())),
             ("base", base),
-            ("cache", cache),
+            ("cache", if by_comment { "cache/restore" } else { "cache" }),
         ],
     );
-    let first = if by_comment { &["approval", "xtask"][..] } else { &["xtask"] };
-    let mut ids: Vec<_> = first.iter().map(|&id| id.to_owned()).collect();
-    let jobs = wrapper.jobs.iter().filter(|it| !(by_comment && it.job.is_scheduled_only));
-    let jobs: Vec<_> = jobs.collect();
-    for (index, placed @ Placed { job, .. }) in jobs.iter().enumerate() {
-        let earlier = jobs.iter().map(|it| &it.job).zip(&ids[first.len()..]);
-        let earlier: Vec<_> = earlier.filter(|(it, _)| it.wave < job.wave).collect();
-        // A skipped job skips all after it, unless they judge every earlier job for themselves.
-        let follows_a_skip = earlier.iter().any(|(it, _)| it.is_scheduled_only);
-        let last_wave = earlier.last().map(|(it, _)| it.wave);
-        let needs = earlier.iter().filter(|(it, _)| follows_a_skip || Some(it.wave) == last_wave);
-        let needs = ids[..first.len()].iter().chain(needs.map(|(_, id)| *id));
-        let conditions = [
-            follows_a_skip.then(|| format!("!cancelled() && !({ANY_BROKE})")),
-            job.is_scheduled_only.then(|| ON_SCHEDULE.to_owned()),
-        ];
-        let condition = conditions.into_iter().flatten().collect::<Vec<_>>().join(" && ");
+
+    let setup_ids = if by_comment { vec!["approval", "xtask"] } else { vec!["xtask"] };
+    let mut ids: Vec<_> = setup_ids.iter().map(|&id| id.to_owned()).collect();
+    let mut jobs: Vec<_> = wrapper.jobs.iter().collect();
+    if by_comment {
+        jobs.retain(|placed| !placed.job.is_scheduled_only);
+    }
+    let mut written: Vec<(&Job, String)> = Vec::new();
+    for placed in &jobs {
+        let job = &placed.job;
+        let earlier: Vec<_> = written.iter().filter(|(other, _)| other.wave < job.wave).collect();
+        // GitHub skips every job after a skipped one. A job that may follow a skipped one must
+        // therefore need all the earlier jobs, and check their results itself.
+        let may_follow_a_skip = earlier.iter().any(|(other, _)| other.is_scheduled_only);
+        let previous_wave = earlier.last().map(|(other, _)| other.wave);
+        let mut needs = setup_ids.clone();
+        for (other, id) in earlier {
+            if may_follow_a_skip || Some(other.wave) == previous_wave {
+                needs.push(id);
+            }
+        }
         let id = unique_id(&job.name, &ids);
-        let steps = match index {
-            0 => format!("{}\n{steps}", when(jobs.len() > 1, "&steps")),
-            _ => "*steps".to_owned(),
+        // The first job defines the steps, and the others refer to them by a YAML anchor.
+        let steps = if written.is_empty() {
+            format!("{}\n{steps}", when(jobs.len() > 1, "&steps"))
+        } else {
+            "*steps".to_owned()
         };
         text += &wrapper.fill(
             include_str!("templates/github-job.yml"),
@@ -113,66 +144,95 @@ fn jobs(wrapper: &Wrapper, by_comment: bool) -> (String, Vec<String>) {
                 ("id", &id),
                 ("name", when(id != job.name, &format!("name: {}", json(&job.name)))),
                 ("needs", &list(needs, str::to_owned)),
-                ("if", when(!condition.is_empty(), &format!("if: ${{{{ {condition} }}}}"))),
+                ("if", &condition(job, may_follow_a_skip)),
                 ("runner", &runs_on(&placed.runner)),
                 ("container", &container(placed)),
                 ("minutes", &job.minutes.to_string()),
                 ("advisory", when(job.is_advisory, "continue-on-error: true")),
-                ("env", &env(placed, by_comment)),
+                ("env", &env(placed, event)),
                 ("steps", &steps),
             ],
         );
-        ids.push(id);
+        ids.push(id.clone());
+        written.push((job, id));
     }
-    (text, ids)
+    RenderedJobs { text, ids }
 }
 
-fn env(Placed { job, args, .. }: &Placed, by_comment: bool) -> String {
-    let mut args = args.clone();
-    if !by_comment && !job.scheduled_args.is_empty() {
+/// A job's `if`, where it needs one.
+fn condition(job: &Job, may_follow_a_skip: bool) -> String {
+    let mut conditions = Vec::new();
+    if may_follow_a_skip {
+        conditions.push(format!("!cancelled() && !({ANY_FAILED})"));
+    }
+    if job.is_scheduled_only {
+        conditions.push(ON_SCHEDULE.to_owned());
+    }
+    when(!conditions.is_empty(), format!("if: ${{{{ {} }}}}", conditions.join(" && ")))
+}
+
+/// A job's environment, as a YAML mapping.
+fn env(placed: &PlacedJob, event: Event) -> String {
+    let job = &placed.job;
+    let mut args = placed.args.clone();
+    if event == Event::Other && !job.scheduled_args.is_empty() {
         args += &format!(" ${{{{ {ON_SCHEDULE} && '{}' || '' }}}}", job.scheduled_args.join(" "));
     }
-    let mut pairs = vec![("CI_ARGS".to_owned(), args)];
-    if by_comment {
-        // The event's own commit and branch are the default branch's.
-        pairs.push(("GANTRY_COMMIT".into(), "${{ needs.approval.outputs.commit }}".into()));
-        pairs.push(("GANTRY_BRANCH".into(), "PR-${{ github.event.issue.number }}".into()));
-    } else {
-        pairs.extend(job.secrets.iter().map(|it| (it.clone(), format!("${{{{ secrets.{it} }}}}"))));
-    }
-    let pairs: Vec<_> = pairs.iter().map(|(name, it)| format!("{name}: {}", json(it))).collect();
-    format!("{{ {} }}", pairs.join(", "))
-}
-
-fn container(placed: &Placed) -> String {
-    let Some(image) = &placed.image else { return String::new() };
-    let mut options = Vec::new();
-    for stage in placed.job.stages.iter().map(|stage| stage.traits()) {
-        let devices = stage.gpus.map(|(vendor, _)| match vendor {
-            Vendor::Nvidia => "--gpus all",
-            Vendor::Amd => "--device /dev/kfd --device /dev/dri",
-            _ => "--device /dev/dri",
-        });
-        for flags in devices.map(str::to_owned).into_iter().chain([stage.run_args.join(" ")]) {
-            if !flags.is_empty() && !options.contains(&flags) {
-                options.push(flags);
+    let entry = |name: &str, value: &str| format!("{name}: {}", json(value));
+    let mut entries = vec![entry("CI_ARGS", &args)];
+    match event {
+        Event::Comment => {
+            // The event's own commit and branch are the default branch's.
+            entries.push(entry("GANTRY_COMMIT", "${{ needs.approval.outputs.commit }}"));
+            entries.push(entry("GANTRY_BRANCH", "PR-${{ github.event.issue.number }}"));
+        }
+        Event::Other => {
+            for secret in &job.secrets {
+                entries.push(entry(secret, &format!("${{{{ secrets.{secret} }}}}")));
             }
         }
     }
+    format!("{{ {} }}", entries.join(", "))
+}
+
+/// A job's `container`, if the host starts one.
+fn container(placed: &PlacedJob) -> String {
+    let Some(image) = &placed.image else { return String::new() };
+    let mut options = Vec::new();
+    let mut add = |flags: String| {
+        if !flags.is_empty() && !options.contains(&flags) {
+            options.push(flags);
+        }
+    };
+    for stage in placed.job.stages.iter().map(|stage| stage.traits()) {
+        if let Some((vendor, _)) = stage.gpus {
+            add(device_flags(vendor).to_owned());
+        }
+        add(stage.run_args.join(" "));
+    }
     let options = when(!options.is_empty(), format!(", options: {}", json(&options.join(" "))));
     format!("container: {{ image: {}{options} }}", json(image))
+}
+
+fn device_flags(vendor: Vendor) -> &'static str {
+    match vendor {
+        Vendor::Nvidia => "--gpus all",
+        Vendor::Amd => "--device /dev/kfd --device /dev/dri",
+        _ => "--device /dev/dri",
+    }
 }
 
 fn runs_on(labels: &[String]) -> String {
     if labels.is_empty() { "ubuntu-latest".to_owned() } else { list(labels, json) }
 }
 
-/// An id has only ASCII letters, digits, `-` and `_`, and its case does not count.
+/// Makes a job's id from its name. GitHub allows only ASCII letters, digits, `-` and `_`, and
+/// ignores case.
 fn unique_id(name: &str, taken: &[String]) -> String {
     let mut id = name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '_', "-");
     let is_taken = |id: &str| {
         let mut ids = taken.iter().map(String::as_str).chain(["verdict", "true", "false", "null"]);
-        ids.any(|it| it.eq_ignore_ascii_case(id))
+        ids.any(|other| other.eq_ignore_ascii_case(id))
     };
     while !id.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') || is_taken(&id) {
         id.insert(0, '_');

@@ -1,22 +1,23 @@
-//! GitLab CI.
+//! Writes a `.gitlab-ci.yml`, with one GitLab stage for each wave.
 
 use gantry_pipeline::{Concurrency, Trigger};
 
 use super::text::{json, list, when};
-use super::wrapper::{Placed, Wrapper};
+use super::wrapper::{PlacedJob, Wrapper};
 
 const ON_SCHEDULE: &str = "$CI_PIPELINE_SOURCE == 'schedule'";
 
 pub(super) fn render(wrapper: &Wrapper) -> String {
-    let waves = wrapper.jobs.iter().map(|placed| placed.job.wave).max().unwrap_or(0);
-    let waves = (1..=waves).map(|wave| format!("wave-{wave}"));
-    let jobs: String = wrapper.jobs.iter().map(|placed| job(wrapper, placed)).collect();
+    let last_wave = wrapper.jobs.iter().map(|placed| placed.job.wave).max().unwrap_or(0);
+    let mut stages = vec!["xtask".to_owned()];
+    stages.extend((1..=last_wave).map(|wave| format!("wave-{wave}")));
+    let jobs: String = wrapper.jobs.iter().map(|placed| render_job(wrapper, placed)).collect();
     let cancels = wrapper.pipeline.get_concurrency() == Concurrency::CancelPrevious;
     wrapper.fill(
         include_str!("templates/gitlab.yml"),
         &[
-            ("rules", rules(wrapper).join("\n    ").as_str()),
-            ("stages", &list(["xtask".to_owned()].into_iter().chain(waves), str::to_owned)),
+            ("rules", workflow_rules(wrapper).join("\n    ").as_str()),
+            ("stages", &list(stages, str::to_owned)),
             ("interruptible", &cancels.to_string()),
             ("tags", &tags(wrapper.rust_runner())),
             ("jobs", &jobs),
@@ -24,7 +25,8 @@ pub(super) fn render(wrapper: &Wrapper) -> String {
     )
 }
 
-fn rules(wrapper: &Wrapper) -> Vec<String> {
+/// The lines of the rules that say which events start a run.
+fn workflow_rules(wrapper: &Wrapper) -> Vec<String> {
     let mut rules = Vec::new();
     let is_merge_request = "$CI_PIPELINE_SOURCE == 'merge_request_event'";
     if wrapper.starts_on(&Trigger::PullRequest) {
@@ -34,14 +36,10 @@ fn rules(wrapper: &Wrapper) -> Vec<String> {
         rules.push(format!("- if: {is_merge_request}"));
     }
     if wrapper.starts_on(&Trigger::Push) {
-        let (is_push, branches) = ("$CI_PIPELINE_SOURCE == 'push'", &wrapper.settings.branches);
+        let is_push = "$CI_PIPELINE_SOURCE == 'push'";
+        let branches = &wrapper.settings.branches;
         for branch in branches {
-            let pattern = branch.split('*').map(|part| {
-                let escape =
-                    |c: char| when(c.is_ascii_punctuation(), "\\").to_owned() + &c.to_string();
-                part.chars().map(escape).collect::<String>()
-            });
-            let pattern = pattern.collect::<Vec<_>>().join(".*");
+            let pattern = glob_to_regex(branch);
             let rule = format!("{is_push} && $CI_COMMIT_BRANCH =~ /^{pattern}$/");
             rules.push(format!("- if: {}", json(&rule)));
         }
@@ -58,17 +56,26 @@ fn rules(wrapper: &Wrapper) -> Vec<String> {
     rules
 }
 
-fn job(wrapper: &Wrapper, Placed { job, runner, image, args }: &Placed) -> String {
+/// Translates a branch pattern, in which only `*` is special.
+fn glob_to_regex(glob: &str) -> String {
+    let mut regex = String::new();
+    for c in glob.chars() {
+        match c {
+            '*' => regex += ".*",
+            _ if c.is_ascii_punctuation() => regex.extend(['\\', c]),
+            _ => regex.push(c),
+        }
+    }
+    regex
+}
+
+fn render_job(wrapper: &Wrapper, placed: &PlacedJob) -> String {
+    let PlacedJob { job, runner, image, args } = placed;
     let name = format!("{}/{}", wrapper.pipeline.name(), job.name);
-    let rules = if job.is_scheduled_only {
-        format!("rules: [{{ if: \"{ON_SCHEDULE}\" }}]")
-    } else {
-        let args = json(&format!("{args} {}", job.scheduled_args.join(" ")));
-        let rule = format!("{{ if: \"{ON_SCHEDULE}\", variables: {{ CI_ARGS: {args} }} }}");
-        when(!job.scheduled_args.is_empty(), format!("rules: [{rule}, {{ when: on_success }}]"))
+    let image = match image {
+        Some(image) => format!("image: {{ name: {}, entrypoint: [\"\"] }}", json(image)),
+        None => String::new(),
     };
-    let image = image.as_deref().map(json);
-    let image = image.map(|name| format!("image: {{ name: {name}, entrypoint: [\"\"] }}"));
     let queues = wrapper.pipeline.get_concurrency() == Concurrency::Queue;
     let group = name.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
     wrapper.fill(
@@ -77,14 +84,28 @@ fn job(wrapper: &Wrapper, Placed { job, runner, image, args }: &Placed) -> Strin
             ("name", &name),
             ("wave", &job.wave.to_string()),
             ("tags", &tags(runner)),
-            ("image", &image.unwrap_or_default()),
+            ("image", &image),
             ("minutes", &job.minutes.to_string()),
             ("advisory", when(job.is_advisory, "allow_failure: true")),
             ("queue", when(queues, &format!("resource_group: {group}-$CI_COMMIT_REF_SLUG"))),
-            ("rules", &rules),
+            ("rules", &schedule_rules(placed)),
             ("args", &json(args)),
         ],
     )
+}
+
+/// A job's `rules`, if a scheduled run differs from any other.
+fn schedule_rules(placed: &PlacedJob) -> String {
+    let job = &placed.job;
+    if job.is_scheduled_only {
+        return format!("rules: [{{ if: \"{ON_SCHEDULE}\" }}]");
+    }
+    if job.scheduled_args.is_empty() {
+        return String::new();
+    }
+    let args = json(&format!("{} {}", placed.args, job.scheduled_args.join(" ")));
+    let rule = format!("{{ if: \"{ON_SCHEDULE}\", variables: {{ CI_ARGS: {args} }} }}");
+    format!("rules: [{rule}, {{ when: on_success }}]")
 }
 
 fn tags(labels: &[String]) -> String {

@@ -1,9 +1,9 @@
-//! Jenkins, as a scripted pipeline for a multibranch job.
+//! Writes a Jenkinsfile: a scripted pipeline for a multibranch job.
 
 use gantry_pipeline::Concurrency;
 
-use super::text::{groovy, list, when};
-use super::wrapper::{Placed, Wrapper};
+use super::text::{groovy, list};
+use super::wrapper::{PlacedJob, Wrapper};
 
 pub(super) fn render(wrapper: &Wrapper) -> String {
     let concurrency = match wrapper.pipeline.get_concurrency() {
@@ -11,21 +11,13 @@ pub(super) fn render(wrapper: &Wrapper) -> String {
         Concurrency::Queue => "disableConcurrentBuilds(),",
         _ => "",
     };
-    let (schedules, phrases) = (wrapper.schedules(), wrapper.phrases());
-    let cron = groovy(&format!("TZ=UTC\n{}", schedules.join("\n")));
-    let cron = format!("if (env.BRANCH_IS_PRIMARY || !env.BRANCH_NAME) triggers << cron({cron})");
-    let literals: Vec<_> = phrases.iter().map(|phrase| format!(r"\Q{phrase}\E")).collect();
-    let pattern = groovy(&format!("(?is).*({}).*", literals.join("|")));
-    let comment = format!("if (env.CHANGE_ID) triggers << issueCommentTrigger({pattern})");
-    let wave = |jobs: &[Placed]| {
-        format!("\nparallel([\n{}])\n", jobs.iter().map(branch).collect::<String>())
-    };
-    let waves: String = wrapper.jobs.chunk_by(|a, b| a.job.wave == b.job.wave).map(wave).collect();
+    let waves: String =
+        wrapper.jobs.chunk_by(|a, b| a.job.wave == b.job.wave).map(parallel_step).collect();
     wrapper.fill(
         include_str!("templates/Jenkinsfile"),
         &[
-            ("cron", when(!schedules.is_empty(), &cron)),
-            ("comment", when(!phrases.is_empty(), &comment)),
+            ("cron", &cron_trigger(&wrapper.schedules())),
+            ("comment", &comment_trigger(&wrapper.phrases())),
             ("concurrency", concurrency),
             ("rust_label", &groovy(&wrapper.rust_runner().join(" && "))),
             ("waves", &waves),
@@ -33,18 +25,48 @@ pub(super) fn render(wrapper: &Wrapper) -> String {
     )
 }
 
-fn branch(Placed { job, runner, args, .. }: &Placed) -> String {
-    let (name, label) = (groovy(&job.name), groovy(&runner.join(" && ")));
-    let extras = [
-        when(job.is_advisory, ", advisory: true".to_owned()),
-        when(job.is_scheduled_only, ", scheduledOnly: true".to_owned()),
-        when(
-            !job.scheduled_args.is_empty(),
-            format!(", scheduledArgs: {}", groovy(&job.scheduled_args.join(" "))),
-        ),
-        when(!job.secrets.is_empty(), format!(", secrets: {}", list(&job.secrets, groovy))),
-    ];
-    let (args, minutes, extras) = (groovy(args), job.minutes, extras.concat());
+fn cron_trigger(schedules: &[&str]) -> String {
+    if schedules.is_empty() {
+        return String::new();
+    }
+    let cron = groovy(&format!("TZ=UTC\n{}", schedules.join("\n")));
+    format!("if (env.BRANCH_IS_PRIMARY || !env.BRANCH_NAME) triggers << cron({cron})")
+}
+
+fn comment_trigger(phrases: &[&str]) -> String {
+    if phrases.is_empty() {
+        return String::new();
+    }
+    let literals: Vec<_> = phrases.iter().map(|phrase| format!(r"\Q{phrase}\E")).collect();
+    let pattern = groovy(&format!("(?is).*({}).*", literals.join("|")));
+    format!("if (env.CHANGE_ID) triggers << issueCommentTrigger({pattern})")
+}
+
+/// The `parallel` step that runs the jobs of one wave.
+fn parallel_step(wave: &[PlacedJob]) -> String {
+    let branches: String = wave.iter().map(parallel_branch).collect();
+    format!("\nparallel([\n{branches}])\n")
+}
+
+fn parallel_branch(placed: &PlacedJob) -> String {
+    let job = &placed.job;
+    let mut extras = String::new();
+    if job.is_advisory {
+        extras += ", advisory: true";
+    }
+    if job.is_scheduled_only {
+        extras += ", scheduledOnly: true";
+    }
+    if !job.scheduled_args.is_empty() {
+        extras += &format!(", scheduledArgs: {}", groovy(&job.scheduled_args.join(" ")));
+    }
+    if !job.secrets.is_empty() {
+        extras += &format!(", secrets: {}", list(&job.secrets, groovy));
+    }
+    let name = groovy(&job.name);
+    let label = groovy(&placed.runner.join(" && "));
+    let args = groovy(&placed.args);
+    let minutes = job.minutes;
     format!(
         "    {name}: {{\n        gantry(name: {name}, label: {label},\n               \
          args: {args}, minutes: {minutes}{extras})\n    }},\n"

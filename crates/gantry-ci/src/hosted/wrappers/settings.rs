@@ -1,13 +1,14 @@
-//! `[hosts.github]`, `[hosts.gitlab]` and `[hosts.jenkins]` in the site file.
+//! Reads `[hosts.github]`, `[hosts.gitlab]` and `[hosts.jenkins]` from the site file, and uses them
+//! to choose a host's pipelines and each job's runner.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Result, bail};
 use gantry_pipeline::{Label, Pipeline, Site};
 use serde::Deserialize;
 
-use super::Target;
+use super::target::Target;
 use super::text::{json, list};
 use crate::hosted::jobs::{Job, jobs};
 
@@ -24,9 +25,9 @@ pub(super) struct Hosts {
 pub(super) struct Settings {
     /// Where the wrappers go, in place of where the host looks.
     pub(super) folder: Option<PathBuf>,
-    /// The pipelines that get one, in place of all.
+    /// The pipelines that get a wrapper. The default is all of them.
     pipelines: Option<Vec<String>>,
-    /// The branches whose pushes start a run, in place of all.
+    /// The branches whose pushes start a run. The default is all of them.
     pub(super) branches: Vec<String>,
     /// The host's labels for the jobs that have none.
     pub(super) runner: Vec<String>,
@@ -42,6 +43,15 @@ pub(super) struct Settings {
     pub(super) args: Vec<String>,
 }
 
+/// The machines that may run a job.
+pub(super) struct Runner {
+    /// The host's labels, all of which a machine must have.
+    pub(super) host_labels: Vec<String>,
+    /// Gantry's labels, which the job claims for that machine with `--label`.
+    pub(super) claims: Vec<String>,
+}
+
+/// Whether the site file has a table for any host. Fails if `[hosts]` is invalid.
 pub(crate) fn has_hosts(site: &Site) -> Result<bool> {
     let hosts: Hosts = site.table(&["hosts"])?;
     Ok(hosts.github.or(hosts.gitlab).or(hosts.jenkins).is_some())
@@ -58,53 +68,59 @@ impl Hosts {
 }
 
 impl Settings {
+    /// The pipelines that get a wrapper. Fails if the settings name an unknown pipeline or job.
     pub(super) fn choose<'a>(&self, all: &'a [Pipeline]) -> Result<Vec<&'a Pipeline>> {
-        let find = |name: &String| {
-            (all.iter().find(|pipeline| pipeline.name() == name))
-                .with_context(|| format!("the site file's `pipelines` has `{name}`, which is none"))
-        };
         let mut unknown: BTreeSet<_> = self.jobs.keys().cloned().collect();
         for pipeline in all {
-            jobs(pipeline)?.iter().for_each(|job| _ = unknown.remove(&full_name(pipeline, job)));
+            for job in jobs(pipeline)? {
+                unknown.remove(&full_name(pipeline, &job));
+            }
         }
         if let Some(name) = unknown.first() {
             bail!(
                 "the site file's `jobs` has `{name}`; write PIPELINE/JOB, as `matrix` names them"
             );
         }
-        match &self.pipelines {
-            Some(names) => names.iter().map(find).collect(),
-            None => Ok(all.iter().collect()),
+        let Some(names) = &self.pipelines else { return Ok(all.iter().collect()) };
+        let mut chosen = Vec::new();
+        for name in names {
+            let Some(pipeline) = all.iter().find(|pipeline| pipeline.name() == name) else {
+                bail!("the site file's `pipelines` has `{name}`, which is none");
+            };
+            chosen.push(pipeline);
         }
+        Ok(chosen)
     }
 
-    /// The host's labels that a machine must all have, and the labels that it then claims.
+    /// Translates a job's label into the host's labels.
     ///
-    /// Jenkins reads the expression itself, and tells a job its machine's labels.
+    /// Fails if the label is more than a list of names, and the site file has no entry for it.
     pub(super) fn runner_for(
         &self,
         target: Target,
         pipeline: &Pipeline,
         job: &Job,
-    ) -> Result<(Vec<String>, Vec<String>)> {
+    ) -> Result<Runner> {
         let label = &job.label;
-        if let Some(answer) = self.jobs.get(&full_name(pipeline, job)) {
-            return Ok((answer.clone(), claims(label, answer)));
+        if let Some(host_labels) = self.jobs.get(&full_name(pipeline, job)) {
+            return Ok(Runner::from_site_file(label, host_labels));
         }
-        let (expression, atoms) = (label.to_string(), label.atoms());
-        let unspaced = |text: &str| text.replace(char::is_whitespace, "");
-        let is_this = |key: &str| unspaced(key) == unspaced(&expression);
+        let atoms = label.atoms();
         if atoms.is_empty() {
-            return Ok((self.runner.clone(), Vec::new()));
+            return Ok(Runner { host_labels: self.runner.clone(), claims: Vec::new() });
         }
-        if let Some((_, answer)) = self.labels.iter().find(|(key, _)| is_this(key)) {
-            return Ok((answer.clone(), claims(label, answer)));
+        let expression = label.to_string();
+        for (key, host_labels) in &self.labels {
+            if without_spaces(key) == without_spaces(&expression) {
+                return Ok(Runner::from_site_file(label, host_labels));
+            }
         }
-        if target == Target::Jenkins && !atoms.iter().any(|it| self.labels.contains_key(*it)) {
-            return Ok((vec![expression], Vec::new()));
+        // Jenkins reads the expression itself, and tells a job its machine's labels.
+        if target == Target::Jenkins && !atoms.iter().any(|atom| self.labels.contains_key(*atom)) {
+            return Ok(Runner { host_labels: vec![expression], claims: Vec::new() });
         }
         let alternatives = label.alternatives().unwrap_or_default();
-        let [only] = &alternatives[..] else {
+        let [required] = &alternatives[..] else {
             let example = alternatives.first().cloned().unwrap_or(vec!["LABEL"]);
             bail!(
                 "a job there asks for all of a list of labels, which cannot say `{expression}`. \
@@ -113,15 +129,35 @@ impl Settings {
                 list(example, json)
             );
         };
-        let mut runner = Vec::new();
-        for &atom in only {
+        let mut host_labels = Vec::new();
+        for &atom in required {
             for name in self.labels.get(atom).cloned().unwrap_or(vec![atom.to_owned()]) {
-                if !runner.contains(&name) {
-                    runner.push(name);
+                if !host_labels.contains(&name) {
+                    host_labels.push(name);
                 }
             }
         }
-        Ok((runner, only.iter().map(|&atom| atom.to_owned()).collect()))
+        let claims = required.iter().map(|&atom| atom.to_owned()).collect();
+        Ok(Runner { host_labels, claims })
+    }
+}
+
+impl Runner {
+    /// The runner for a job with `label`, for which the site file chose `host_labels`.
+    ///
+    /// It claims a set of labels that satisfies `label`: the one with the fewest that are not among
+    /// `host_labels`, and then the smallest.
+    fn from_site_file(label: &Label, host_labels: &[String]) -> Self {
+        let mut atoms = label.atoms();
+        // Every subset is tried, so the number of names must be bounded.
+        atoms.truncate(16);
+        let cost = |claims: &BTreeSet<String>| {
+            let unlisted = claims.iter().filter(|claim| !host_labels.contains(claim)).count();
+            (unlisted, claims.len())
+        };
+        let best = subsets(&atoms).filter(|claims| label.matches(claims)).min_by_key(cost);
+        let claims = best.unwrap_or_default().into_iter().collect();
+        Self { host_labels: host_labels.to_vec(), claims }
     }
 }
 
@@ -129,15 +165,14 @@ fn full_name(pipeline: &Pipeline, job: &Job) -> String {
     format!("{}/{}", pipeline.name(), job.name)
 }
 
-/// Labels that satisfy `label`, with as few as may be that are not in the site's `answer`.
-fn claims(label: &Label, answer: &[String]) -> Vec<String> {
-    let atoms = label.atoms();
-    let subset = |bits: usize| -> BTreeSet<String> {
-        let chosen = atoms.iter().take(16).enumerate().filter(|(bit, _)| bits >> bit & 1 == 1);
-        chosen.map(|(_, &atom)| atom.to_owned()).collect()
-    };
-    let satisfying = (0..1 << atoms.len().min(16)).map(subset).filter(|set| label.matches(set));
-    let cost =
-        |set: &BTreeSet<String>| (set.iter().filter(|it| !answer.contains(it)).count(), set.len());
-    satisfying.min_by_key(cost).into_iter().flatten().collect()
+fn without_spaces(text: &str) -> String {
+    text.replace(char::is_whitespace, "")
+}
+
+fn subsets(names: &[&str]) -> impl Iterator<Item = BTreeSet<String>> {
+    let count: usize = 1 << names.len();
+    (0..count).map(move |mask| {
+        let chosen = names.iter().enumerate().filter(|(bit, _)| mask & (1 << bit) != 0);
+        chosen.map(|(_, &name)| name.to_owned()).collect()
+    })
 }

@@ -1,37 +1,56 @@
-//! Templates, and quoting for the hosts' languages.
+//! Fills in templates, and quotes values for the hosts' languages.
 
-/// Replaces each `«name»`. A line that held only an empty value is left out.
+/// Replaces each `«name»` in `template`. A line that held only an empty value is left out.
+///
+/// Panics if `values` lacks a name.
 pub(super) fn fill(template: &str, values: &[(&str, &str)]) -> String {
-    let value = |name: &str| match values.iter().find(|(key, _)| *key == name) {
-        Some((_, value)) => *value,
-        None => unreachable!("a template asks for `{name}`"),
-    };
-    let fill_line = |line: &str| {
-        let pieces = line.split(['«', '»']).enumerate();
-        let pieces = pieces.map(|(index, piece)| if index % 2 == 0 { piece } else { value(piece) });
-        let filled: String = pieces.collect();
-        let lines = filled.trim_end().split('\n').map(|line| format!("{}\n", line.trim_end()));
-        (line.is_empty() || !filled.trim().is_empty()).then(|| lines.collect::<String>())
-    };
-    template.lines().filter_map(fill_line).collect()
+    let mut text = String::new();
+    for line in template.lines() {
+        let filled = fill_line(line, values);
+        if !line.is_empty() && filled.trim().is_empty() {
+            continue;
+        }
+        // A value may have several lines.
+        for filled_line in filled.trim_end().split('\n') {
+            text += filled_line.trim_end();
+            text.push('\n');
+        }
+    }
+    text
 }
 
-/// `text` if `holds`, for a value that a template can do without.
-pub(super) fn when<T: Default>(holds: bool, text: T) -> T {
-    if holds { text } else { T::default() }
+fn fill_line(line: &str, values: &[(&str, &str)]) -> String {
+    let mut filled = String::new();
+    // Literal text and names alternate.
+    for (index, piece) in line.split(['«', '»']).enumerate() {
+        if index % 2 == 0 {
+            filled += piece;
+            continue;
+        }
+        match values.iter().find(|(name, _)| *name == piece) {
+            Some((_, value)) => filled += value,
+            None => unreachable!("a template asks for `{piece}`"),
+        }
+    }
+    filled
 }
 
-/// A string in YAML or JavaScript, which both read JSON's.
+/// Returns `text` if `condition` holds. Otherwise it returns an empty value, which [`fill`] omits.
+pub(super) fn when<T: Default>(condition: bool, text: T) -> T {
+    if condition { text } else { T::default() }
+}
+
+/// Quotes `text` as a JSON string, which is also valid in YAML and JavaScript.
 pub(super) fn json(text: &str) -> String {
     serde_json::Value::from(text).to_string()
 }
 
-/// A string in Groovy, with nothing interpolated.
+/// Quotes `text` as a Groovy string in which nothing is interpolated.
 pub(super) fn groovy(text: &str) -> String {
     format!("'{}'", text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n"))
 }
 
-/// `[a, b]`.
+/// Formats `items` as `[a, b]`, each quoted by `quote`.
 pub(super) fn list(
     items: impl IntoIterator<Item: AsRef<str>>,
     quote: impl Fn(&str) -> String,
