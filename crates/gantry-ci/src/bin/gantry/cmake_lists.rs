@@ -1,12 +1,18 @@
-//! What a project's CMake files say without being run: its name, languages and options.
+//! Reads a project's name, languages and options from its CMake files, without running CMake.
 
 use std::collections::BTreeMap;
-use std::fs;
 use std::path::Path;
 
 use gantry_ci::prelude::*;
 use walkdir::WalkDir;
 
+use crate::cmake_syntax::{Command, is_true, read_commands};
+use crate::names::words;
+
+/// The verbs that start an option's name, or follow the project's name in it.
+pub(crate) const VERBS: [&str; 4] = ["ENABLE", "BUILD", "WITH", "USE"];
+
+/// What a project's CMake files declare.
 #[derive(Debug, Default)]
 pub(crate) struct Project {
     pub(crate) name: String,
@@ -26,23 +32,24 @@ pub(crate) struct Switch {
 
 impl Project {
     /// Reads the top `CMakeLists.txt` and the scripts beside it and in `cmake/`.
+    ///
+    /// Fails if the top `CMakeLists.txt` cannot be read.
     pub(crate) fn read(source: &Path) -> Result<Self> {
-        let top = commands(&source.join("CMakeLists.txt")).with_context(|| {
+        let mut commands = read_commands(&source.join("CMakeLists.txt")).with_context(|| {
             let cure = "run this in a CMake project, or name one with --source DIR";
             format!("{} has no CMakeLists.txt; {cure}", source.display())
         })?;
-        let declared = top.iter().find(|(command, _)| command == "project");
-        let declaration = declared.map(|(_, arguments)| arguments.clone()).unwrap_or_default();
+        let declaration = match commands.iter().find(|command| command.name == "project") {
+            Some(project) => project.arguments.clone(),
+            None => Vec::new(),
+        };
         let name = declaration.first().cloned().unwrap_or_default();
 
-        let nearby = [WalkDir::new(source).max_depth(1), WalkDir::new(source.join("cmake"))];
-        let scripts = (nearby.into_iter().flat_map(WalkDir::sort_by_file_name).flatten())
-            .filter(|file| file.path().extension().is_some_and(|it| it == "cmake"))
-            .flat_map(|file| commands(file.path()).unwrap_or_default());
+        commands.extend(nearby_commands(source));
         let mut options = BTreeMap::new();
-        for (command, arguments) in top.iter().cloned().chain(scripts) {
-            let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
-            let (option, help, value) = match (command.as_str(), &arguments[..]) {
+        for command in &commands {
+            let arguments: Vec<_> = command.arguments.iter().map(String::as_str).collect();
+            let (option, help, value) = match (command.name.as_str(), &arguments[..]) {
                 ("option", &[option, help, value])
                 | ("set", &[option, value, "CACHE", "BOOL", help]) => (option, help, value),
                 ("option" | "cmake_dependent_option", &[option, help, ..]) => (option, help, "OFF"),
@@ -62,15 +69,18 @@ impl Project {
         self.declaration.iter().skip(1).any(|word| word == language)
     }
 
-    /// The words of an option's name in capitals, less the project's name and a verb such as `ENABLE`.
+    /// What an option turns on: its name in capitals, without the project's name and a verb.
+    ///
+    /// The subject of `HEAT_ENABLE_OpenMP` is `OPENMP`.
     pub(crate) fn subject(&self, option: &str) -> String {
-        let (words, own) = (words(option), words(&self.name));
-        let verbs = ["ENABLE", "BUILD", "WITH", "USE"];
-        let after_verb = words.iter().position(|word| verbs.contains(&word.as_str()));
-        let after_name = (1..words.len()).find(|&end| words[..end].concat() == own.concat());
-        let start = match (after_name, after_verb) {
-            (Some(name), Some(verb)) if verb == name => verb + 1,
-            (Some(name), _) => name,
+        let project_name = words(&self.name).concat();
+        let words = words(option);
+        let verb_at = words.iter().position(|word| VERBS.contains(&word.as_str()));
+        let name_end = (1..words.len()).find(|&end| words[..end].concat() == project_name);
+        let start = match (name_end, verb_at) {
+            (Some(end), Some(verb)) if verb == end => verb + 1,
+            (Some(end), _) => end,
+            // One word before the verb is taken for an abbreviation of the project's name.
             (None, Some(verb @ (0 | 1))) => verb + 1,
             (None, _) => 0,
         };
@@ -78,82 +88,30 @@ impl Project {
     }
 }
 
-/// Whether CMake's `if()` takes this constant for true.
-pub(crate) fn is_true(value: &str) -> bool {
-    ["ON", "TRUE", "YES", "Y", "1"].iter().any(|truth| value.eq_ignore_ascii_case(truth))
-}
-
-/// `JSON_BuildTests` is `JSON`, `BUILD` and `TESTS`.
-pub(crate) fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut follows_lower) = (String::new(), false);
-    for c in name.chars() {
-        spaced.extend((follows_lower && c.is_ascii_uppercase()).then_some(' '));
-        spaced.push(if c.is_ascii_alphanumeric() { c.to_ascii_uppercase() } else { ' ' });
-        follows_lower = c.is_ascii_lowercase();
+/// The commands of the `.cmake` scripts in `source` itself, then of those below its `cmake/`.
+fn nearby_commands(source: &Path) -> Vec<Command> {
+    let mut commands = Vec::new();
+    for folder in [WalkDir::new(source).max_depth(1), WalkDir::new(source.join("cmake"))] {
+        for file in folder.sort_by_file_name().into_iter().flatten() {
+            if file.path().extension().is_some_and(|extension| extension == "cmake") {
+                commands.extend(read_commands(file.path()).unwrap_or_default());
+            }
+        }
     }
-    spaced.split_whitespace().map(str::to_owned).collect()
+    commands
 }
 
 /// Whether the `CMakeLists.txt` in `dir` can be the top of a build.
-pub(crate) fn stands_alone(dir: &Path) -> bool {
-    let commands = commands(&dir.join("CMakeLists.txt")).unwrap_or_default();
-    ["cmake_minimum_required", "project"]
-        .iter()
-        .all(|it| commands.iter().any(|(name, _)| name == it))
-}
-
-/// Each command of a script, in lower case, with its arguments.
-fn commands(file: &Path) -> Option<Vec<(String, Vec<String>)>> {
-    let script = String::from_utf8_lossy(&fs::read(file).ok()?).into_owned();
-    let (mut commands, mut rest, mut depth) =
-        (Vec::new(), script.trim_start_matches('\u{feff}'), 0u32);
-    while let Some(first) = {
-        rest = rest.trim_start();
-        rest.chars().next()
-    } {
-        let (token, after) = token(rest);
-        match (first, commands.last_mut()) {
-            ('#', _) => {}
-            ('(', _) => depth += 1,
-            (')', _) => depth = depth.saturating_sub(1),
-            (_, Some((_, arguments))) if depth > 0 => Vec::push(arguments, token.to_owned()),
-            _ => commands.push((token.to_lowercase(), Vec::new())),
-        }
-        rest = after;
-    }
-    Some(commands)
-}
-
-/// The comment, parenthesis or argument that `text` starts with, and what follows it.
-fn token(text: &str) -> (&str, &str) {
-    let opened = text.strip_prefix('#').unwrap_or(text).strip_prefix('[');
-    if let Some((equals, inside)) = opened.and_then(|it| it.split_once('['))
-        && equals.bytes().all(|byte| byte == b'=')
-    {
-        return inside.split_once(&format!("]{equals}]")).unwrap_or((inside, ""));
-    }
-    let until = |text: &str, is_end: fn(char) -> bool| {
-        let mut is_escaped = false;
-        let end = text.find(|c| {
-            let ends = !is_escaped && is_end(c);
-            is_escaped = !is_escaped && c == '\\';
-            ends
-        });
-        end.unwrap_or(text.len())
-    };
-    match text.as_bytes()[0] {
-        b'#' => text.split_once('\n').unwrap_or((text, "")),
-        b'(' | b')' => text.split_at(1),
-        b'"' => {
-            let (quoted, after) = text[1..].split_at(until(&text[1..], |c| c == '"'));
-            (quoted, after.get(1..).unwrap_or_default())
-        }
-        _ => text.split_at(until(text, |c| c.is_whitespace() || "()\"#".contains(c))),
-    }
+pub(crate) fn is_top_level(dir: &Path) -> bool {
+    let commands = read_commands(&dir.join("CMakeLists.txt")).unwrap_or_default();
+    let calls = |name: &str| commands.iter().any(|command| command.name == name);
+    calls("cmake_minimum_required") && calls("project")
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     fn project(script: &str) -> Project {
@@ -169,7 +127,10 @@ mod tests {
              if((X) AND \"option(C \\\" #)\")\n Option(${PROJECT_NAME}_TESTS # why\n \"Build (all)\" On)\n\
              endif()\noption(${other}_D \"\")\nset(E 0 CACHE BOOL [[raw \"]])",
         );
-        let found = project.options.iter().map(|(name, it)| (&**name, &*it.help, it.is_on));
+        let found = project
+            .options
+            .iter()
+            .map(|(name, switch)| (name.as_str(), switch.help.as_str(), switch.is_on));
         assert_eq!(
             Vec::from_iter(found),
             [("E", "raw \"", false), ("Heat_TESTS", "Build (all)", true)]

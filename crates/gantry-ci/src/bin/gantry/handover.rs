@@ -1,4 +1,4 @@
-//! Where a project has an xtask, that defines the stages.
+//! Hands a command over to the project's xtask, which defines the stages if there is one.
 
 use std::os::unix::process::CommandExt;
 use std::path::Path;
@@ -15,13 +15,16 @@ pub(crate) fn has_xtask(root: &Path) -> bool {
 /// Cargo's arguments for running the xtask, whether or not the project has the alias.
 pub(crate) const RUN: [&str; 3] = ["run", "--quiet", "--manifest-path"];
 
-/// Replaces this process, so that signals and the exit code are the xtask's own.
+/// Replaces this process with the xtask, so that signals and the exit code are the xtask's own.
+///
+/// It returns only if cargo could not be started.
 pub(crate) fn become_xtask(root: &Path) -> anyhow::Error {
     let mut cargo = Command::new("cargo");
     cargo.args(RUN).arg(root.join(MANIFEST)).arg("--").args(env::args_os().skip(1));
     NoCargo(cargo.exec()).into()
 }
 
+/// The error when cargo cannot be started. It is the machine's fault, so it has its own exit code.
 #[derive(Debug)]
 pub(crate) struct NoCargo(io::Error);
 

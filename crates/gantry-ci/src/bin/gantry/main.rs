@@ -1,12 +1,18 @@
 //! `gantry`: the whole command line for a CMake project that has no xtask yet.
+//!
+//! It derives stages from the project's CMake files. In a project that has an xtask, it hands every
+//! command that needs stages over to that.
 
 mod cmake_lists;
+mod cmake_syntax;
 mod handover;
 mod init;
+mod names;
 mod options;
+mod output;
 mod recipe;
+mod variants;
 
-use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::{env, path};
@@ -22,7 +28,7 @@ use crate::recipe::{PIPELINE, Recipe};
 /// The commands that need no stages, and so neither a CMake project nor its xtask.
 const STAGELESS: [&str; 6] = ["completions", "gpus", "init", "options", "results", "stats"];
 /// The commands that use the stages if there are any.
-const ANYWHERE: [&str; 5] = ["clean", "doctor", "logs", "report", "toolchains"];
+const STAGES_OPTIONAL: [&str; 5] = ["clean", "doctor", "logs", "report", "toolchains"];
 
 fn main() -> ExitCode {
     gantry_ci::withdraw_earlier_run();
@@ -38,20 +44,27 @@ fn start() -> Result<ExitCode> {
     if needs_stages && handover::has_xtask(&root) {
         return Err(handover::become_xtask(&root));
     }
-    let mut stages = None;
-    // Help and mistakes need no stages.
-    if needs_stages && let Ok(matches) = command_line(None).definition().try_get_matches() {
-        ensure!(
-            matches.subcommand_name() != Some("generate"),
-            "a CI host's wrapper runs the project's xtask; `gantry init --host HOST` writes both"
-        );
-        let source = path::absolute(matches.get_one::<PathBuf>("source").unwrap_or(&root))?;
-        let is_optional = matches.subcommand_name().is_some_and(|name| ANYWHERE.contains(&name));
-        if !is_optional || source.join("CMakeLists.txt").exists() {
-            stages = Some(pipeline(&source)?);
-        }
+    let pipeline = if needs_stages { pipeline_for_command(&root)? } else { None };
+    Ok(command_line(pipeline).root(root).main())
+}
+
+/// The pipeline that the typed command works on, or `None` if it can do without one.
+fn pipeline_for_command(root: &Path) -> Result<Option<Pipeline>> {
+    let Ok(matches) = command_line(None).definition().try_get_matches() else {
+        // The user asked for help or made a mistake. `Xtask::main` reports either.
+        return Ok(None);
+    };
+    let command = matches.subcommand_name().unwrap_or_default();
+    ensure!(
+        command != "generate",
+        "a CI host's wrapper runs the project's xtask; `gantry init --host HOST` writes both"
+    );
+    let source = matches.get_one::<PathBuf>("source").map_or(root, PathBuf::as_path);
+    let source = path::absolute(source)?;
+    if STAGES_OPTIONAL.contains(&command) && !source.join("CMakeLists.txt").exists() {
+        return Ok(None);
     }
-    Ok(command_line(stages).root(root).main())
+    Ok(Some(derive_pipeline(&source)?))
 }
 
 fn command_line(pipeline: Option<Pipeline>) -> Xtask {
@@ -64,23 +77,27 @@ fn command_line(pipeline: Option<Pipeline>) -> Xtask {
 
 /// The command that was typed, which may be one that only the project's xtask knows.
 fn command_name() -> Option<String> {
-    let place = |name| Arg::new(name).long(name).value_parser(value_parser!(PathBuf));
-    let loose = clap::Command::new("gantry").args(["source", "site", "folder"].map(place));
-    let matches = loose.allow_external_subcommands(true).try_get_matches().ok()?;
+    let path_flag = |name| Arg::new(name).long(name).value_parser(value_parser!(PathBuf));
+    let lenient = clap::Command::new("gantry").args(["source", "site", "folder"].map(path_flag));
+    let matches = lenient.allow_external_subcommands(true).try_get_matches().ok()?;
     matches.subcommand_name().map(str::to_owned)
 }
 
-/// The nearest folder that stands on its own. A `src/` with only a `CMakeLists.txt` does not.
+/// The nearest folder at or above `here` that is the top of a project, or else `here`.
 fn project_root(here: &Path) -> PathBuf {
-    let is_top = |dir: &&Path| {
-        [".git", "gantry.toml", "CMakePresets.json"].iter().any(|mark| dir.join(mark).exists())
-            || handover::has_xtask(dir)
-            || cmake_lists::stands_alone(dir)
-    };
-    here.ancestors().find(is_top).unwrap_or(here).to_owned()
+    here.ancestors().find(|dir| is_project_root(dir)).unwrap_or(here).to_owned()
 }
 
-fn pipeline(source: &Path) -> Result<Pipeline> {
+/// A `CMakeLists.txt` is not enough, since a subfolder such as `src/` has one too.
+fn is_project_root(dir: &Path) -> bool {
+    let markers = [".git", "gantry.toml", "CMakePresets.json"];
+    markers.iter().any(|marker| dir.join(marker).exists())
+        || handover::has_xtask(dir)
+        || cmake_lists::is_top_level(dir)
+}
+
+/// One stage for each of the project's presets, or a single default stage if it has none.
+fn derive_pipeline(source: &Path) -> Result<Pipeline> {
     let project = Project::read(source)?;
     let mut recipes = Recipe::of_presets(&project, &Presets::read(&Exec::host(), source)?)?;
     if recipes.is_empty() {
@@ -106,9 +123,4 @@ fn completions(arguments: Completions, _: &gantry_ci::Invocation) -> Result<u8> 
     clap_complete::generate(arguments.shell, &mut definition, "gantry", &mut script);
     io::stdout().write_all(&script)?;
     Ok(0)
-}
-
-/// Prints a line. Work that is done stays done if nobody reads it.
-fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{line}");
 }

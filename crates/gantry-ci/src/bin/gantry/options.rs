@@ -1,8 +1,9 @@
-//! `gantry options`: the project's CMake options as a Rust enum.
+//! `gantry options`: finds the project's CMake options, and refreshes the xtask's enum of them.
+//!
+//! Naming the variants and writing their source is left to `variants`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use gantry_ci::Invocation;
 use gantry_ci::cmake::Workspace;
@@ -10,12 +11,13 @@ use gantry_ci::exec::Exec;
 use gantry_ci::pipeline::Request;
 use gantry_ci::prelude::*;
 
-use crate::cmake_lists::{Project, Switch, is_true, words};
-use crate::recipe::{Recipe, unique};
-use crate::{handover, say};
-
-pub(crate) const FILE: &str = "xtask/src/options.rs";
-const HEAD: &str = "//! The project's CMake options. `gantry options` rewrites this list, and keeps renamed variants.\n";
+use crate::cmake_lists::{Project, Switch};
+use crate::cmake_syntax::is_true;
+use crate::handover;
+use crate::names::words;
+use crate::output::say;
+use crate::recipe::Recipe;
+use crate::variants::{FILE, HEADER, Variants};
 
 /// Refresh xtask/src/options.rs, the project's CMake options as a Rust enum
 #[derive(clap::Args)]
@@ -29,49 +31,62 @@ pub(crate) struct Options {
     defines: Vec<String>,
 }
 
+/// Fails if there is no xtask, if the file is not Gantry's, or if the project does not configure.
 pub(crate) fn run(arguments: Options, call: &Invocation) -> Result<u8> {
-    let (root, file) = (call.root(), call.root().join(FILE));
+    let root = call.root();
+    let file = root.join(FILE);
     ensure!(handover::has_xtask(root), "this project has no xtask yet; `gantry init` adds one");
     let old =
-        if file.exists() { fs::read_to_string(&file).context(FILE)? } else { HEAD.to_owned() };
+        if file.exists() { fs::read_to_string(&file).context(FILE)? } else { HEADER.to_owned() };
     ensure!(
-        old.lines().next() == HEAD.lines().next(),
+        old.lines().next() == HEADER.lines().next(),
         "{FILE} was not written by Gantry, so it is left alone; move it away to get a new one"
     );
     let mut project = Project::read(root)?;
-    let mut known = Variants::parse(&old);
-    let before: BTreeSet<_> = known.0.keys().cloned().collect();
+    let mut variants = Variants::parse(&old);
+    let before = variants.options();
     if let Err(error) = add_configured(&mut project, root, &arguments.defines) {
         bail!(
             "{FILE} is unchanged, since the project did not configure (-D sets a variable): {error:#}"
         );
     }
-    known.update(&project);
+    variants.update(&project);
+    replace_file(&file, &variants.source(&project)).context(FILE)?;
 
-    // In one step, so that a full disk cannot leave half a file.
-    let draft = file.with_extension("rs.new");
-    fs::write(&draft, known.source(&project))
-        .and_then(|()| fs::rename(&draft, &file))
-        .context(FILE)?;
-    let after = known.0.keys().cloned().collect();
-    before.difference(&after).for_each(|name| say(format!("removed {name}")));
-    after.difference(&before).for_each(|name| say(format!("added   {name}")));
+    let after = variants.options();
+    for name in before.difference(&after) {
+        say(format!("removed {name}"));
+    }
+    for name in after.difference(&before) {
+        say(format!("added   {name}"));
+    }
     say(format!("{FILE} has {} options", after.len()));
     Ok(0)
 }
 
+/// Replaces the file in one step, so that a full disk cannot leave half of it.
+fn replace_file(file: &Path, text: &str) -> io::Result<()> {
+    let draft = file.with_extension("rs.new");
+    fs::write(&draft, text)?;
+    fs::rename(&draft, file)
+}
+
 /// Adds the options that only configuring shows: those of subfolders, loops and macros.
-/// If that fails, those that it got to are still added.
+///
+/// Fails if the project does not configure. The options that CMake reached are still added.
 pub(crate) fn add_configured(
     project: &mut Project,
     source: &Path,
     defines: &[String],
 ) -> Result<()> {
-    let (scratch, recipe) = (tempfile::tempdir()?, Recipe::default_of(project));
+    let scratch = tempfile::tempdir()?;
+    let recipe = Recipe::default_of(project);
     let mut workspace = Workspace::new(Exec::host(), source, scratch.path());
     workspace.finder = Request::new(source).finder();
     let mut tree = workspace.tree("options").ccache(Ccache::Off);
-    tree = if recipe.uses_nvcc { tree.cuda(Nvcc) } else { tree };
+    if recipe.uses_nvcc {
+        tree = tree.cuda(Nvcc);
+    }
     tree = tree.enable(recipe.enable.into_iter().map(Named));
     for define in defines {
         let (name, value) = define.split_once('=').context("write -D NAME=VALUE")?;
@@ -85,9 +100,11 @@ pub(crate) fn add_configured(
     Ok(outcome?)
 }
 
-/// The cache's Boolean entries, less CMake's own and the advanced ones that its modules leave.
+/// The cache's Boolean entries, without CMake's own and the advanced ones that its modules leave.
 fn cached_switches(cache: &str, project: &str) -> Vec<(String, Switch)> {
-    let (mut switches, mut help) = (Vec::new(), String::new());
+    let mut switches = Vec::new();
+    // An entry's help is in the comment lines above it.
+    let mut help = String::new();
     for line in cache.lines() {
         if let Some(text) = line.strip_prefix("//") {
             help += &text.replace("\\n", " ");
@@ -96,75 +113,14 @@ fn cached_switches(cache: &str, project: &str) -> Vec<(String, Switch)> {
         let help = std::mem::take(&mut help);
         let Some((name, value)) = line.split_once(":BOOL=") else { continue };
         let is_advanced = cache.contains(&format!("\n{name}-ADVANCED:INTERNAL=1"));
-        if !is_advanced
-            && !["CMAKE_", "CPACK_", "FETCHCONTENT_"].iter().any(|it| name.starts_with(it))
-        {
-            let is_own = words(name).starts_with(&words(project));
-            switches.push((
-                name.trim_matches('"').to_owned(),
-                Switch { help, is_on: is_true(value), is_own },
-            ));
+        let is_from_cmake =
+            ["CMAKE_", "CPACK_", "FETCHCONTENT_"].iter().any(|prefix| name.starts_with(prefix));
+        if is_advanced || is_from_cmake {
+            continue;
         }
+        let is_own = words(name).starts_with(&words(project));
+        let switch = Switch { help, is_on: is_true(value), is_own };
+        switches.push((name.trim_matches('"').to_owned(), switch));
     }
     switches
-}
-
-/// Each option's name in Rust, by its name in CMake.
-#[derive(Default)]
-pub(crate) struct Variants(pub(crate) BTreeMap<String, String>);
-
-impl Variants {
-    fn parse(source: &str) -> Self {
-        let entry = |line: &str| {
-            let (variant, name) =
-                line.trim().split_once(" = \"").filter(|(it, _)| !it.starts_with("//"))?;
-            Some((name.rsplit_once('"')?.0.to_owned(), variant.to_owned()))
-        };
-        Self(source.lines().filter_map(entry).collect())
-    }
-
-    /// Makes these the project's options. A variant never changes its name, since stages use it.
-    pub(crate) fn update(&mut self, project: &Project) {
-        self.0.retain(|name, _| project.options.contains_key(name));
-        let mut taken: BTreeSet<_> = self.0.values().cloned().chain(["Self".to_owned()]).collect();
-        let prefix = usual_prefix(project);
-        for name in project.options.keys() {
-            self.0.entry(name.clone()).or_insert_with(|| {
-                let mut words = words(name);
-                words.drain(..usize::from(words.len() > 1 && words.first() == prefix.as_ref()));
-                let camel =
-                    words.iter().map(|word| word[..1].to_owned() + &word[1..].to_lowercase());
-                let camel: String = camel.collect();
-                let start = if camel.starts_with(char::is_alphabetic) { "" } else { "Opt" };
-                unique(&format!("{start}{camel}"), "", &mut taken)
-            });
-        }
-    }
-
-    pub(crate) fn source(&self, project: &Project) -> String {
-        let mut source = format!("{HEAD}\ngantry_ci::prelude::options! {{\n    pub enum Opt {{\n");
-        for (name, variant) in &self.0 {
-            let help =
-                project.options[name].help.split(|c: char| c.is_whitespace() || c.is_control());
-            let help = help.filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
-            if !help.is_empty() && !help.contains("${") {
-                source += &format!("        /// {help}\n");
-            }
-            source += &format!("        {variant} = {name:?},\n");
-        }
-        source + "    }\n}\n"
-    }
-}
-
-/// The word that the project puts before its options: its name, or what most of them start with.
-fn usual_prefix(project: &Project) -> Option<String> {
-    let firsts: Vec<_> =
-        project.options.keys().filter_map(|it| words(it).into_iter().next()).collect();
-    let is_usual = |word: &&String| {
-        let count = firsts.iter().filter(|first| first == word).count();
-        let is_verb = ["BUILD", "ENABLE", "USE", "WITH"].contains(&word.as_str());
-        word.eq_ignore_ascii_case(&project.name)
-            || (count > 1 && 2 * count > firsts.len() && !is_verb)
-    };
-    firsts.iter().find(is_usual).cloned()
 }

@@ -1,28 +1,39 @@
-//! The stages that a project suggests. `gantry ci` runs them, and `gantry init` writes them as Rust.
+//! Derives stages from a project's presets, languages and options.
+//!
+//! `gantry ci` runs them, and `gantry init` writes them as Rust.
 
 use std::collections::BTreeSet;
 
 use gantry_ci::cmake::{Preset, Presets};
+use gantry_ci::exec::support::is_name_character;
 use gantry_ci::gpu::Vendor;
 use gantry_ci::prelude::*;
 use gantry_ci::toolchain::Kind;
 
-use crate::cmake_lists::{Project, is_true};
+use crate::cmake_lists::Project;
+use crate::cmake_syntax::is_true;
+use crate::names::unique;
 
 pub(crate) const PIPELINE: &str = "project";
 
-/// What the option that builds a project's tests is about.
+/// The subjects of options that build a project's tests. See [`Project::subject`].
 const TESTS: [&str; 6] = ["TEST", "TESTS", "TESTING", "UNITTEST", "UNITTESTS", "UNITTESTING"];
 
-/// The back ends that an option may turn on, with the C++ compiler and the GPU that each needs.
-const BACK_ENDS: [(&str, Option<Kind>, Option<Vendor>); 4] = [
-    ("OPENMP", None, None),
-    ("CUDA", None, Some(Nvidia)),
-    ("HIP", Some(Hipcc), Some(Amd)),
-    ("SYCL", Some(Icpx), None),
+/// A back end that an option may turn on, with the C++ compiler and the GPU that it needs.
+struct BackEnd {
+    subject: &'static str,
+    cxx: Option<Kind>,
+    gpu: Option<Vendor>,
+}
+
+const BACK_ENDS: [BackEnd; 4] = [
+    BackEnd { subject: "OPENMP", cxx: None, gpu: None },
+    BackEnd { subject: "CUDA", cxx: None, gpu: Some(Nvidia) },
+    BackEnd { subject: "HIP", cxx: Some(Hipcc), gpu: Some(Amd) },
+    BackEnd { subject: "SYCL", cxx: Some(Icpx), gpu: None },
 ];
 
-/// One stage, as data.
+/// A description of one stage, which can be run or written as Rust.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Recipe {
     pub(crate) name: String,
@@ -36,15 +47,18 @@ pub(crate) struct Recipe {
 }
 
 impl Recipe {
-    /// The project as it comes, but with its tests turned on.
+    /// A recipe with the project's defaults, but with its tests turned on.
     pub(crate) fn default_of(project: &Project) -> Self {
-        let is_for_tests = |name: &&String| TESTS.contains(&project.subject(name).as_str());
-        let off =
-            project.options.iter().filter(|(_, it)| it.is_own && !it.is_on).map(|(name, _)| name);
+        let mut enable = Vec::new();
+        for (name, switch) in &project.options {
+            if switch.is_own && !switch.is_on && TESTS.contains(&project.subject(name).as_str()) {
+                enable.push(name.clone());
+            }
+        }
         let gpu = language_gpu(project);
         Self {
             name: "default".to_owned(),
-            enable: off.filter(is_for_tests).cloned().collect(),
+            enable,
             uses_nvcc: gpu == Some(Nvidia),
             gpu,
             sets_gpu_arch: gpu.is_some(),
@@ -52,83 +66,110 @@ impl Recipe {
         }
     }
 
-    /// One for each back end that the project has an option for, and leaves off.
+    /// One recipe for each back end whose option is off by default.
     pub(crate) fn of_back_ends(project: &Project) -> Vec<Self> {
         let default = Self::default_of(project);
-        let recipe = |(subject, cxx, gpu): (&str, Option<Kind>, Option<Vendor>)| {
-            let mut off = project.options.iter().filter(|(_, option)| !option.is_on);
-            let (option, _) = off.find(|(name, _)| project.subject(name) == subject)?;
-            let gpu = gpu.or(default.gpu);
-            Some(Self {
-                name: subject.to_lowercase(),
-                enable: default.enable.iter().chain([option]).cloned().collect(),
-                cxx,
+        let mut recipes = Vec::new();
+        for back_end in BACK_ENDS {
+            let found = project
+                .options
+                .iter()
+                .find(|(name, switch)| !switch.is_on && project.subject(name) == back_end.subject);
+            let Some((option, _)) = found else { continue };
+            let mut enable = default.enable.clone();
+            enable.push(option.clone());
+            let gpu = back_end.gpu.or(default.gpu);
+            recipes.push(Self {
+                name: back_end.subject.to_lowercase(),
+                enable,
+                cxx: back_end.cxx,
                 uses_nvcc: gpu == Some(Nvidia),
                 gpu,
                 sets_gpu_arch: gpu.is_some(),
                 ..Self::default()
-            })
-        };
-        BACK_ENDS.into_iter().filter_map(recipe).collect()
+            });
+        }
+        recipes
     }
 
+    /// One recipe for each usable preset. Fails if the presets are invalid.
     pub(crate) fn of_presets(project: &Project, presets: &Presets) -> Result<Vec<Self>> {
         let mut taken = BTreeSet::new();
-        let recipe = |preset: Preset| {
-            let names = |variable| preset.variables.contains_key(variable);
-            let on = preset.variables.iter().filter(|(_, value)| is_true(value));
-            let on: Vec<_> = on.map(|(name, _)| project.subject(name)).collect();
-            let mut chosen =
-                BACK_ENDS.iter().filter(|(subject, ..)| on.iter().any(|it| it == subject));
-            let gpu = chosen.find_map(|(.., gpu)| *gpu).or(language_gpu(project));
-            let has_arch = names("CMAKE_CUDA_ARCHITECTURES") || names("CMAKE_HIP_ARCHITECTURES");
-            Self {
+        let mut recipes = Vec::new();
+        for preset in presets.usable()? {
+            let sets = |variable| preset.variables.contains_key(variable);
+            let gpu = preset_gpu(project, &preset).or(language_gpu(project));
+            let has_arch = sets("CMAKE_CUDA_ARCHITECTURES") || sets("CMAKE_HIP_ARCHITECTURES");
+            recipes.push(Self {
                 name: unique(&stage_name(&preset.name), "-", &mut taken),
-                uses_nvcc: project.is_written_in("CUDA") && !names("CMAKE_CUDA_COMPILER"),
+                uses_nvcc: project.is_written_in("CUDA") && !sets("CMAKE_CUDA_COMPILER"),
                 gpu,
                 sets_gpu_arch: gpu.is_some() && !has_arch,
                 no_tests: !preset.has_tests,
                 preset: Some(preset.name.clone()),
                 ..Self::default()
-            }
-        };
-        Ok(presets.usable()?.into_iter().map(recipe).collect())
+            });
+        }
+        Ok(recipes)
     }
 
+    /// The stage that runs this recipe. `init::stages` writes the same steps as source.
     pub(crate) fn into_stage(self) -> Stage {
-        let (gpu, no_tests) = (self.gpu, self.no_tests);
-        let stage = Stage::new(self.name.clone(), move |cx| {
+        let gpu = self.gpu;
+        let no_tests = self.no_tests;
+        let mut stage = Stage::new(self.name.clone(), move |cx| {
             let mut tree = cx.cmake("main").enable(self.enable.iter().cloned().map(Named));
-            tree = self.cxx.into_iter().fold(tree, Tree::cxx);
-            tree = if self.uses_nvcc { tree.cuda(Nvcc) } else { tree };
-            tree = if self.sets_gpu_arch { tree.for_gpu_arch() } else { tree };
+            if let Some(cxx) = self.cxx {
+                tree = tree.cxx(cxx);
+            }
+            if self.uses_nvcc {
+                tree = tree.cuda(Nvcc);
+            }
+            if self.sets_gpu_arch {
+                tree = tree.for_gpu_arch();
+            }
             match &self.preset {
                 Some(preset) => tree.run_preset(preset)?,
                 None => tree.configure()?.build()?.test()?,
             }
             Ok(())
         });
-        let stage = gpu.into_iter().fold(stage, |stage, vendor| stage.gpus(vendor, 1));
-        if no_tests { stage.no_tests() } else { stage }
+        if let Some(vendor) = gpu {
+            stage = stage.gpus(vendor, 1);
+        }
+        if no_tests {
+            stage = stage.no_tests();
+        }
+        stage
     }
 }
 
+/// The GPU of the first back end that the preset turns on and that needs one.
+fn preset_gpu(project: &Project, preset: &Preset) -> Option<Vendor> {
+    let turns_on = |subject: &str| {
+        preset
+            .variables
+            .iter()
+            .any(|(name, value)| is_true(value) && project.subject(name) == subject)
+    };
+    BACK_ENDS.iter().filter(|back_end| turns_on(back_end.subject)).find_map(|back_end| back_end.gpu)
+}
+
+/// The GPU that the project's languages always need.
 fn language_gpu(project: &Project) -> Option<Vendor> {
-    let mut languages = [("CUDA", Nvidia), ("HIP", Amd)].into_iter();
-    languages.find(|(language, _)| project.is_written_in(language)).map(|(_, vendor)| vendor)
+    if project.is_written_in("CUDA") {
+        Some(Nvidia)
+    } else if project.is_written_in("HIP") {
+        Some(Amd)
+    } else {
+        None
+    }
 }
 
-/// A preset's name may be any text, and a stage's is also a folder's.
+/// Makes a valid stage name from a preset's name, which may be any text.
 fn stage_name(preset: &str) -> String {
-    let parts = preset.split(|c: char| !c.is_alphanumeric() && !"-_.+".contains(c));
+    let parts = preset.split(|c| !is_name_character(c));
     let name = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-");
-    let is_fit = name.starts_with(char::is_alphanumeric) && name != PIPELINE;
-    if is_fit { name } else { format!("preset-{name}") }
-}
-
-/// `name`, numbered if it is taken already.
-pub(crate) fn unique(name: &str, separator: &str, taken: &mut BTreeSet<String>) -> String {
-    let numbered = (2..).map(|number| format!("{name}{separator}{number}"));
-    let mut names = [name.to_owned()].into_iter().chain(numbered);
-    names.find(|name| taken.insert(name.clone())).unwrap_or_default()
+    let is_valid = name.starts_with(char::is_alphanumeric) && name != PIPELINE;
+    if is_valid { name } else { format!("preset-{name}") }
 }

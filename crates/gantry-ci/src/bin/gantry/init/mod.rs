@@ -1,4 +1,6 @@
-//! `gantry init`: an xtask for the project, and what Cargo and git need to live with it.
+//! `gantry init`: adds an xtask to the project, with the settings that Cargo and git need for it.
+//!
+//! The submodules work out each file's text, and only this module writes.
 
 mod cargo;
 mod origin;
@@ -15,9 +17,10 @@ use gantry_ci::prelude::*;
 use xshell::Shell;
 
 use crate::cmake_lists::Project;
-use crate::options::{self, Variants};
+use crate::output::say;
 use crate::recipe::Recipe;
-use crate::{handover, say};
+use crate::variants::{self, Variants};
+use crate::{handover, options};
 
 /// Add an xtask to this project, with a stage for each preset or back end
 #[derive(clap::Args)]
@@ -40,6 +43,7 @@ enum Host {
     Jenkins,
 }
 
+/// Fails if the project has an xtask or no `CMakeLists.txt`, or if a file cannot be written.
 pub(crate) fn run(arguments: Init, call: &Invocation) -> Result<u8> {
     let root = call.root();
     refuse_second_xtask(root)?;
@@ -62,7 +66,7 @@ pub(crate) fn run(arguments: Init, call: &Invocation) -> Result<u8> {
     let mut variants = Variants::default();
     variants.update(&project);
     files.push(("xtask/src/main.rs", stages::source(&recipes, &variants)));
-    files.push((options::FILE, variants.source(&project)));
+    files.push((variants::FILE, variants.source(&project)));
     for (name, text) in files {
         write(root, name, &text).with_context(|| format!("writing {name}"))?;
     }
@@ -95,7 +99,7 @@ fn refuse_second_xtask(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// `text` is a new file, or all of an old one with lines added.
+/// Creates or replaces a file. For one that exists, `text` is its old text with lines added.
 fn write(root: &Path, name: &str, text: &str) -> Result<()> {
     let path = root.join(name);
     let Ok(old) = path.canonicalize() else {
@@ -103,7 +107,7 @@ fn write(root: &Path, name: &str, text: &str) -> Result<()> {
         say(format!("created  {name}"));
         return Ok(());
     };
-    // In one step, so that a full disk cannot cost the old lines.
+    // Replace it in one step, so that a full disk cannot lose the old lines.
     let draft = tempfile::NamedTempFile::new_in(old.parent().unwrap_or(root))?;
     fs::write(&draft, text)?;
     fs::set_permissions(&draft, old.metadata()?.permissions())?;
@@ -114,7 +118,9 @@ fn write(root: &Path, name: &str, text: &str) -> Result<()> {
 
 fn generate(root: &Path, host: &str) -> Result<()> {
     say("compiling the xtask, which writes the wrapper");
-    let (sh, run, manifest) = (Shell::new()?, handover::RUN, handover::MANIFEST);
+    let run = handover::RUN;
+    let manifest = handover::MANIFEST;
+    let sh = Shell::new()?;
     sh.change_dir(root);
     let generate = xshell::cmd!(sh, "cargo {run...} {manifest} -- generate --host {host}");
     generate.quiet().run().with_context(|| {

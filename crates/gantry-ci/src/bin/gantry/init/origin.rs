@@ -1,4 +1,4 @@
-//! Where this program came from, which is where a new xtask gets Gantry.
+//! Finds where this program was installed from, so that a new xtask gets Gantry from there too.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -22,7 +22,7 @@ pub(super) struct Flags {
     path: Option<PathBuf>,
 }
 
-/// Parts of a Cargo manifest.
+/// Where an xtask gets Gantry, as parts of its Cargo manifest.
 #[derive(Debug, PartialEq)]
 pub(super) struct Origin {
     /// The keys of the dependency on `gantry-ci`.
@@ -32,21 +32,28 @@ pub(super) struct Origin {
 }
 
 impl Flags {
+    /// The origin that the flags name, or else the one that this program was installed from.
+    ///
+    /// Fails if that is a folder with no crate, or a git repository whose address is unknown.
     pub(super) fn find(self) -> Result<Origin> {
-        let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
-        let is_in_cargos_cache = built_in.ancestors().any(|dir| dir.ends_with("git/checkouts"));
-        match (self.git, self.path, receipt().as_deref().and_then(Origin::of_receipt)) {
-            (Some(url), ..) => Ok(Origin::plain(format!("git = {}", quoted(&url)))),
-            (_, Some(dir), _) => Origin::of_folder(&dir),
-            (.., Some(origin)) => Ok(origin),
-            _ if built_in.ancestors().any(|dir| dir.ends_with("registry/src")) => {
-                Ok(Origin::plain(format!("version = {}", quoted(VERSION))))
-            }
-            _ if is_in_cargos_cache => {
-                bail!("this copy of gantry does not know its repository: add --git URL")
-            }
-            _ => Origin::of_folder(built_in),
+        if let Some(url) = self.git {
+            return Ok(Origin::plain(format!("git = {}", quoted(&url))));
         }
+        if let Some(dir) = self.path {
+            return Origin::of_folder(&dir);
+        }
+        if let Some(origin) = receipt().as_deref().and_then(Origin::of_receipt) {
+            return Ok(origin);
+        }
+        let built_in = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let was_built_under = |folder: &str| built_in.ancestors().any(|dir| dir.ends_with(folder));
+        if was_built_under("registry/src") {
+            return Ok(Origin::plain(format!("version = {}", quoted(VERSION))));
+        }
+        if was_built_under("git/checkouts") {
+            bail!("this copy of gantry does not know its repository: add --git URL");
+        }
+        Origin::of_folder(built_in)
     }
 }
 
@@ -55,7 +62,7 @@ fn receipt() -> Option<String> {
     let program = env::current_exe().ok()?.canonicalize().ok()?;
     let notes = fs::read(program.parent()?.with_file_name(".crates2.json")).ok()?;
     let notes: Value = serde_json::from_slice(&notes).ok()?;
-    notes["installs"].as_object()?.keys().find(|it| it.starts_with("gantry-ci ")).cloned()
+    notes["installs"].as_object()?.keys().find(|package| package.starts_with("gantry-ci ")).cloned()
 }
 
 impl Origin {
@@ -63,40 +70,56 @@ impl Origin {
         Self { source, patches: String::new() }
     }
 
+    /// Whether the origin exists only on this machine.
     pub(super) fn is_local(&self) -> bool {
         ["path =", "git = \"file:"].iter().any(|start| self.source.starts_with(start))
     }
 
+    /// The repository and commit in a [`receipt`], if the program was installed from git.
     fn of_receipt(receipt: &str) -> Option<Self> {
-        let (url, commit) = receipt.split_once(" (git+")?.1.strip_suffix(')')?.rsplit_once('#')?;
-        let url = url.split('?').next()?;
-        // A token in the address must not end up in the project's history.
-        let (scheme, rest) = url.split_once("://")?;
-        let host_at = rest.split('/').next()?.rfind('@').filter(|_| scheme.starts_with("http"));
-        let url = format!("{scheme}://{}", &rest[host_at.map_or(0, |at| at + 1)..]);
+        let (_, source) = receipt.split_once(" (git+")?;
+        let (url, commit) = source.strip_suffix(')')?.rsplit_once('#')?;
+        let url = without_query_and_token(url)?;
         Some(Self::plain(format!("git = {}, rev = {}", quoted(&url), quoted(commit))))
     }
 
-    /// An unpacked package names its siblings by version, and has them beside it.
+    /// The crate in `dir`. An unpacked package names Gantry's other crates by version, so those
+    /// that are unpacked beside it are patched in.
     fn of_folder(dir: &Path) -> Result<Self> {
         let missing = || format!("{} has no crate; add --git URL or --path DIR", dir.display());
         let dir = dir.join("Cargo.toml").canonicalize().with_context(missing)?.with_file_name("");
-        let path =
-            |dir: &Path| format!("path = {}", quoted(dir.to_string_lossy().trim_end_matches('/')));
         let mut siblings = BTreeMap::new();
         add_siblings(&dir, &mut siblings)?;
-        let patch = |(name, dir): (&String, &PathBuf)| format!("{name} = {{ {} }}\n", path(dir));
-        let patches: Vec<_> = siblings.iter().map(patch).collect();
-        let patches = if patches.is_empty() {
-            String::new()
-        } else {
-            format!("[patch.crates-io]\n{}\n", patches.concat())
-        };
-        Ok(Self { source: path(&dir), patches })
+        let mut patches = String::new();
+        if !siblings.is_empty() {
+            patches += "[patch.crates-io]\n";
+            for (name, sibling) in &siblings {
+                patches += &format!("{name} = {{ {} }}\n", path_key(sibling));
+            }
+            patches += "\n";
+        }
+        Ok(Self { source: path_key(&dir), patches })
     }
 }
 
-/// The unpacked packages beside `dir` that it needs. Cargo would warn at every run about any other.
+/// A token in an HTTP address must not end up in the project's history. An SSH user name stays.
+fn without_query_and_token(url: &str) -> Option<String> {
+    let url = url.split('?').next()?;
+    let (scheme, mut rest) = url.split_once("://")?;
+    let authority = rest.split('/').next()?;
+    if scheme.starts_with("http")
+        && let Some(at) = authority.rfind('@')
+    {
+        rest = &rest[at + 1..];
+    }
+    Some(format!("{scheme}://{rest}"))
+}
+
+fn path_key(dir: &Path) -> String {
+    format!("path = {}", quoted(dir.to_string_lossy().trim_end_matches('/')))
+}
+
+/// Adds the unpacked packages beside `dir` that it needs. Cargo would warn about an unused patch.
 fn add_siblings(dir: &Path, siblings: &mut BTreeMap<String, PathBuf>) -> Result<()> {
     let manifest: toml::Table = fs::read_to_string(dir.join("Cargo.toml"))?.parse()?;
     let dependencies = manifest.get("dependencies").and_then(toml::Value::as_table);
@@ -110,7 +133,7 @@ fn add_siblings(dir: &Path, siblings: &mut BTreeMap<String, PathBuf>) -> Result<
     Ok(())
 }
 
-/// A JSON string is a TOML string too.
+/// Quotes `text` as a JSON string, which is also valid TOML.
 fn quoted(text: &str) -> String {
     Value::from(text).to_string()
 }

@@ -1,29 +1,28 @@
-//! Recipes as the source of an xtask.
+//! Writes recipes as Rust: the text of a new xtask's `main.rs`.
 
 use std::collections::BTreeSet;
 
-use crate::cmake_lists::words;
-use crate::options::Variants;
-use crate::recipe::{PIPELINE, Recipe, unique};
+use crate::names::{unique, words};
+use crate::recipe::{PIPELINE, Recipe};
+use crate::variants::Variants;
 
+/// The longest line that a chain of calls may make.
 const WIDTH: usize = 100;
 
+/// The whole file, with one function for each recipe.
 pub(super) fn source(recipes: &[Recipe], variants: &Variants) -> String {
     let mut taken = BTreeSet::new();
-    let (mut calls, mut functions) = (String::new(), String::new());
+    let mut calls = String::new();
+    let mut functions = String::new();
     for recipe in recipes {
-        // The suffix keeps clear of keywords and of the prelude's names.
-        let name = words(&recipe.name).into_iter().chain(["STAGE".to_owned()]).collect::<Vec<_>>();
-        let start = if name[0].starts_with(char::is_alphabetic) { "" } else { "v" };
-        let name = unique(&format!("{start}{}", name.join("_").to_lowercase()), "_", &mut taken);
+        let name = unique(&function_name(&recipe.name), "_", &mut taken);
         calls += &format!("        {name}(),\n");
         functions += &format!("\nfn {name}() -> Stage {{\n{}}}\n", body(recipe, variants));
     }
-    let import = match recipes.iter().any(|recipe| !recipe.enable.is_empty()) {
-        true => "use options::Opt;",
-        false => {
-            "// With `use options::Opt;`, a stage can add `.enable([Opt::…])` after `cx.cmake(\"main\")`."
-        }
+    let import = if recipes.iter().any(|recipe| !recipe.enable.is_empty()) {
+        "use options::Opt;"
+    } else {
+        "// With `use options::Opt;`, a stage can add `.enable([Opt::…])` after `cx.cmake(\"main\")`."
     };
     format!(
         "\
@@ -45,14 +44,31 @@ fn main() -> ExitCode {{
     )
 }
 
+fn function_name(stage: &str) -> String {
+    let mut words = words(stage);
+    // The suffix avoids keywords and the prelude's names.
+    words.push("STAGE".to_owned());
+    let name = words.join("_").to_lowercase();
+    if name.starts_with(char::is_alphabetic) { name } else { format!("v{name}") }
+}
+
+/// The body of the function that returns the recipe's stage.
 fn body(recipe: &Recipe, variants: &Variants) -> String {
-    let options = recipe.enable.iter().map(|name| format!("Opt::{}", variants.0[name]));
-    let options = options.collect::<Vec<_>>().join(", ");
     let mut chain = vec!["cx.cmake(\"main\")".to_owned()];
-    chain.extend(recipe.cxx.map(|kind| format!(".cxx({kind:?})")));
-    chain.extend(recipe.uses_nvcc.then(|| ".cuda(Nvcc)".to_owned()));
-    chain.extend(recipe.sets_gpu_arch.then(|| ".for_gpu_arch()".to_owned()));
-    chain.extend((!options.is_empty()).then(|| format!(".enable([{options}])")));
+    if let Some(kind) = recipe.cxx {
+        chain.push(format!(".cxx({kind:?})"));
+    }
+    if recipe.uses_nvcc {
+        chain.push(".cuda(Nvcc)".to_owned());
+    }
+    if recipe.sets_gpu_arch {
+        chain.push(".for_gpu_arch()".to_owned());
+    }
+    if !recipe.enable.is_empty() {
+        let options: Vec<_> =
+            recipe.enable.iter().map(|name| format!("Opt::{}", variants.of(name))).collect();
+        chain.push(format!(".enable([{}])", options.join(", ")));
+    }
     match &recipe.preset {
         Some(preset) => chain.push(format!(".run_preset({preset:?})?;")),
         None => chain.extend([".configure()?", ".build()?", ".test()?;"].map(str::to_owned)),
@@ -64,7 +80,11 @@ fn body(recipe: &Recipe, variants: &Variants) -> String {
         "    Stage::new({:?}, |cx| {{\n{indent}{chain}\n{indent}Ok(())\n    }})\n",
         recipe.name
     );
-    body.extend(recipe.gpu.map(|vendor| format!("    .gpus({vendor:?}, 1)\n")));
-    body.extend(recipe.no_tests.then_some("    .no_tests()\n"));
+    if let Some(vendor) = recipe.gpu {
+        body += &format!("    .gpus({vendor:?}, 1)\n");
+    }
+    if recipe.no_tests {
+        body += "    .no_tests()\n";
+    }
     body
 }
