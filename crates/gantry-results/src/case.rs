@@ -1,3 +1,7 @@
+//! Describes one test's result, and counts results by verdict.
+//!
+//! The readers in `report` make these values, and `writer` turns them into JUnit.
+
 use std::fmt;
 use std::ops::AddAssign;
 use std::time::Duration;
@@ -16,7 +20,16 @@ pub enum Status {
     Skipped,
 }
 
-/// One test of a report.
+/// The result of one test, as [`read`](crate::read) gives it and as
+/// [`JunitWriter`](crate::JunitWriter) takes it.
+///
+/// ```
+/// use gantry_results::{Status, TestCase};
+///
+/// let mut case = TestCase::new("solver", "restarts", Status::Failed);
+/// case.message = Some("residual is NaN".to_owned());
+/// assert!(case.started);
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct TestCase {
@@ -46,7 +59,7 @@ fn started_by_default() -> bool {
 }
 
 impl TestCase {
-    /// A case that took no time and printed nothing.
+    /// Creates a case that took no time and printed nothing.
     pub fn new(suite: impl Into<String>, name: impl Into<String>, status: Status) -> Self {
         Self {
             suite: suite.into(),
@@ -61,7 +74,17 @@ impl TestCase {
     }
 }
 
-/// Tests, counted by verdict.
+/// The number of tests with each verdict.
+///
+/// ```
+/// use gantry_results::{Counts, Status};
+///
+/// let mut counts = Counts::default();
+/// counts.add(Status::Passed);
+/// counts.add(Status::Skipped);
+/// assert_eq!(counts.total, 2);
+/// assert_eq!(counts.to_string(), "1 passed, 0 failed, 1 skipped");
+/// ```
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Counts {

@@ -1,3 +1,7 @@
+//! Describes an error that a tool printed, and its place in the source.
+//!
+//! Finding such errors is left to `build_log` and `test_output`.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -19,18 +23,21 @@ pub struct Location {
 }
 
 impl Location {
-    /// A whole line of a file.
+    /// Creates a location with no column.
     pub fn new(file: impl Into<String>, line: u32) -> Self {
         Self { file: file.into(), line, column: None }
     }
 
     /// Reads `file:line` or `file:line:column`.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        let (rest, last) = text.rsplit_once(':')?;
-        let last = last.parse().ok()?;
-        let place = match rest.rsplit_once(':').map(|(file, line)| (file, line.parse())) {
-            Some((file, Ok(line))) => Self { column: Some(last), ..Self::new(file, line) },
-            _ => Self::new(rest, last),
+        let (rest, last_number) = text.rsplit_once(':')?;
+        let last_number = last_number.parse().ok()?;
+        let place = if let Some((file, line)) = rest.rsplit_once(':')
+            && let Ok(line) = line.parse()
+        {
+            Self { file: file.into(), line, column: Some(last_number) }
+        } else {
+            Self::new(rest, last_number)
         };
         // Neither a time of day nor a string in a quoted source line is a place.
         let is_path = place.file.contains(char::is_alphabetic) && !place.file.contains('"');
@@ -41,11 +48,25 @@ impl Location {
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.file, self.line)?;
-        self.column.map_or(Ok(()), |column| write!(f, ":{column}"))
+        if let Some(column) = self.column {
+            write!(f, ":{column}")?;
+        }
+        Ok(())
     }
 }
 
-/// An error that a tool printed.
+/// An error that a compiler, a linker, CMake or a test's runtime printed.
+///
+/// [`first_error`](crate::first_error) finds one in a build's log. It displays as one line.
+///
+/// ```
+/// use gantry_results::{Diagnostic, Location};
+///
+/// let mut error = Diagnostic::new("gcc", "expected ';'");
+/// assert_eq!(error.to_string(), "gcc: expected ';'");
+/// error.location = Some(Location::new("src/grid.cpp", 3));
+/// assert_eq!(error.to_string(), "src/grid.cpp:3: expected ';'");
+/// ```
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Diagnostic {
@@ -64,7 +85,7 @@ pub struct Diagnostic {
 }
 
 impl Diagnostic {
-    /// An error with no place.
+    /// Creates an error with no location. The message is joined into one line and shortened.
     pub fn new(tool: impl Into<String>, message: impl AsRef<str>) -> Self {
         Self {
             tool: tool.into(),
@@ -76,10 +97,12 @@ impl Diagnostic {
         }
     }
 
+    /// Sets the location.
     pub(crate) fn at(self, location: Option<Location>) -> Self {
         Self { location, ..self }
     }
 
+    /// Appends the first few of `lines` to the excerpt, leaving out blank ones.
     pub(crate) fn quoting(mut self, lines: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         let lines = lines.into_iter().filter(|line| !line.as_ref().trim().is_empty());
         self.excerpt.extend(lines.take(EXCERPT_LINES).map(|line| shorten(line.as_ref())));
@@ -93,6 +116,9 @@ impl fmt::Display for Diagnostic {
             Some(location) => write!(f, "{location}: {}", self.message)?,
             None => write!(f, "{}: {}", self.tool, self.message)?,
         }
-        self.origin.as_ref().map_or(Ok(()), |origin| write!(f, " (from {origin})"))
+        if let Some(origin) = &self.origin {
+            write!(f, " (from {origin})")?;
+        }
+        Ok(())
     }
 }

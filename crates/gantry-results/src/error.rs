@@ -1,3 +1,5 @@
+//! The error of reading or writing a report.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +17,7 @@ pub enum Error {
         cause: io::Error,
     },
     /// The report is empty, cut short, malformed, over a limit, or not a test report.
-    #[error("{}line {line}, column {column}: {reason}", prefix(path.as_deref()))]
+    #[error("{}line {line}, column {column}: {reason}", path_prefix(path.as_deref()))]
     #[non_exhaustive]
     Invalid {
         /// The report, if it was read from a file.
@@ -38,6 +40,9 @@ pub enum Error {
     },
 }
 
-fn prefix(path: Option<&Path>) -> String {
-    path.map(|path| format!("{}: ", path.display())).unwrap_or_default()
+fn path_prefix(path: Option<&Path>) -> String {
+    match path {
+        Some(path) => format!("{}: ", path.display()),
+        None => String::new(),
+    }
 }

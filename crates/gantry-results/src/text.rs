@@ -1,11 +1,16 @@
-//! Makes what tools print fit to keep: capped, on one line, or without colour.
+//! Cleans up what tools print: caps its size, joins it into one line, or removes its colour.
 
 use std::borrow::Cow;
 
-/// Collects any amount of text, and keeps its start and its end.
+/// The most characters that a message or a quoted line may have.
+const LONGEST_MESSAGE: usize = 400;
+
+/// A buffer that accepts any amount of text, and keeps only its start and its end.
 pub(crate) struct Capped {
     bytes: Vec<u8>,
+    /// How many bytes are kept at each end.
     half: usize,
+    /// How many bytes have been dropped from the middle.
     left_out: usize,
 }
 
@@ -16,16 +21,19 @@ impl Capped {
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
-        // The slack keeps the cost of moving the tail linear.
+        // Waiting until the buffer is twice the limit keeps the cost of moving its end linear.
         if self.bytes.len() > 4 * self.half {
             self.drop_middle();
         }
     }
 
     fn drop_middle(&mut self) {
-        self.left_out += self.bytes.drain(self.half..self.bytes.len() - self.half).len();
+        let middle = self.half..self.bytes.len() - self.half;
+        self.left_out += middle.len();
+        self.bytes.drain(middle);
     }
 
+    /// Returns the text with Unix line ends, and a note where its middle was dropped.
     pub(crate) fn finish(mut self) -> String {
         if self.bytes.len() > 2 * self.half {
             self.drop_middle();
@@ -34,12 +42,15 @@ impl Capped {
             let note = format!("\n[... {} bytes left out ...]\n", self.left_out);
             self.bytes.splice(self.half..self.half, note.into_bytes());
         }
-        let text = String::from_utf8(self.bytes)
-            .unwrap_or_else(|broken| String::from_utf8_lossy(broken.as_bytes()).into_owned());
+        let text = match String::from_utf8(self.bytes) {
+            Ok(text) => text,
+            Err(error) => String::from_utf8_lossy(error.as_bytes()).into_owned(),
+        };
         if text.contains('\r') { text.replace("\r\n", "\n") } else { text }
     }
 }
 
+/// Drops the middle of `text` if it is longer than `limit` bytes.
 pub(crate) fn cap(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
@@ -49,19 +60,26 @@ pub(crate) fn cap(text: &str, limit: usize) -> Cow<'_, str> {
     capped.finish().into()
 }
 
-/// At most 400 characters of `text`.
+/// Cuts `text` off after [`LONGEST_MESSAGE`] characters.
 pub(crate) fn shorten(text: &str) -> String {
-    match text.char_indices().nth(400) {
+    match text.char_indices().nth(LONGEST_MESSAGE) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
     }
 }
 
+/// Turns `text` into one short line, without colour and with single spaces.
 pub(crate) fn one_line(text: &str) -> String {
-    shorten(&without_escapes(text).split_whitespace().take(400).collect::<Vec<_>>().join(" "))
+    let plain = without_escapes(text);
+    let words: Vec<_> = plain.split_whitespace().take(LONGEST_MESSAGE).collect();
+    shorten(&words.join(" "))
 }
 
 /// Removes a terminal's colour, cursor and hyperlink sequences.
+///
+/// ```
+/// assert_eq!(gantry_results::without_escapes("\x1b[31merror\x1b[0m: no"), "error: no");
+/// ```
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
     if !text.contains('\x1b') {
         return text.into();
@@ -69,14 +87,21 @@ pub fn without_escapes(text: &str) -> Cow<'_, str> {
     let mut pieces = text.split('\x1b');
     let mut plain = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        plain.push_str(if let Some(control) = piece.strip_prefix('[') {
-            let end = control.trim_start_matches(|c| matches!(c, ' '..='?'));
-            end.strip_prefix(|c| matches!(c, '@'..='~')).unwrap_or(control)
-        } else if let Some(link) = piece.strip_prefix("]8;") {
-            link.split_once('\x07').map_or("", |(_, rest)| rest)
-        } else {
-            piece.strip_prefix('\\').unwrap_or(piece)
-        });
+        plain.push_str(skip_sequence(piece));
     }
     plain.into()
+}
+
+/// Returns the visible part of `piece`, which is the text between one ESC and the next.
+fn skip_sequence(piece: &str) -> &str {
+    // A colour or cursor sequence is `[`, its parameters and one final character.
+    if let Some(control) = piece.strip_prefix('[') {
+        let after_parameters = control.trim_start_matches(|c| matches!(c, ' '..='?'));
+        return after_parameters.strip_prefix(|c| matches!(c, '@'..='~')).unwrap_or(control);
+    }
+    // A hyperlink's address ends at a BEL, or else at the `ESC \` that starts the next piece.
+    if let Some(link) = piece.strip_prefix("]8;") {
+        return link.split_once('\x07').map_or("", |(_, rest)| rest);
+    }
+    piece.strip_prefix('\\').unwrap_or(piece)
 }

@@ -1,4 +1,7 @@
 //! Writes JUnit XML that Jenkins and GitLab accept, whatever the tests printed.
+//!
+//! The `junit-report` crate formats the cases, but holds a whole report in memory. This module
+//! hands it one batch at a time, and writes the elements around each batch itself.
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -9,24 +12,39 @@ use std::time::Duration;
 use junit_report::{Report, TestResult, TestSuite};
 use tempfile::NamedTempFile;
 
+use crate::case::{Counts, Status, TestCase};
+use crate::error::Error;
 use crate::text::{cap, without_escapes};
-use crate::{Counts, Error, Status, TestCase};
 
+/// A batch is written once it holds this many bytes.
 const BATCH_SIZE: usize = 1 << 20;
-/// What a case costs in a batch, beyond its text.
-const CASE_SIZE: usize = 256;
-const FAILED_OUTPUT: usize = 256 << 10;
-const OTHER_OUTPUT: usize = 16 << 10;
+/// How many bytes a case adds to its batch, apart from its text.
+const CASE_OVERHEAD: usize = 256;
+const LONGEST_FAILED_OUTPUT: usize = 256 << 10;
+const LONGEST_OTHER_OUTPUT: usize = 16 << 10;
 const LONGEST_ATTRIBUTE: usize = 64 << 10;
 
-/// Streams test cases into a JUnit file, which appears whole on [`finish`](Self::finish).
-/// A writer that is dropped leaves the path as it was.
+/// Streams test cases into a JUnit file.
+///
+/// The file appears, complete, on [`finish`](Self::finish). A writer that is dropped before that
+/// leaves the path as it was.
+///
+/// ```
+/// use gantry_results::{JunitWriter, Status, TestCase};
+///
+/// # let folder = tempfile::tempdir().unwrap();
+/// # let path = folder.path().join("junit.xml");
+/// let mut writer = JunitWriter::create(&path)?;
+/// writer.add(&TestCase::new("solver", "converges", Status::Passed))?;
+/// assert_eq!(writer.finish()?.passed, 1);
+/// # Ok::<(), gantry_results::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct JunitWriter {
     path: PathBuf,
     file: BufWriter<NamedTempFile>,
     batch: Batch,
-    batches: u64,
+    next_batch_id: u64,
     counts: Counts,
     /// A batch was lost, so the file must never appear.
     broken: bool,
@@ -44,23 +62,38 @@ struct Batch {
 
 impl JunitWriter {
     /// Starts a file at `path`, making its folders.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the folder cannot be made or written to, or if `path` exists and is not a regular
+    /// file.
     pub fn create(path: impl AsRef<Path>) -> Result<Self, Error> {
         let path = path.as_ref().to_owned();
-        let file = start(&path).map_err(failed(&path))?;
-        let (batch, counts) = Default::default();
-        Ok(Self { path, file, batch, batches: 0, counts, broken: false })
+        let file = start_file(&path).map_err(|cause| write_error(&path, cause))?;
+        Ok(Self {
+            path,
+            file,
+            batch: Batch::default(),
+            next_batch_id: 0,
+            counts: Counts::default(),
+            broken: false,
+        })
     }
 
     /// Adds a case. Its suite is both the `<testsuite>` and the class name.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the cases before it cannot be written. The file then never appears.
     pub fn add(&mut self, case: &TestCase) -> Result<(), Error> {
         if case.suite != self.batch.suite || self.batch.size >= BATCH_SIZE {
             self.write_batch()?;
             self.batch.suite.clone_from(&case.suite);
         }
-        let junit = convert(case);
+        let junit = to_junit(case);
         let texts = [&junit.system_out, &junit.classname, &case.message];
         let text_size: usize = texts.into_iter().flatten().map(String::len).sum();
-        self.batch.size += CASE_SIZE + junit.name.len() + text_size;
+        self.batch.size += CASE_OVERHEAD + junit.name.len() + text_size;
         self.batch.time = self.batch.time.saturating_add(case.duration);
         self.batch.cases.push(junit);
         self.batch.counts.add(case.status);
@@ -68,43 +101,51 @@ impl JunitWriter {
         Ok(())
     }
 
-    /// Puts the file in place, and says what it holds.
+    /// Puts the file in place, and returns the counts of its cases.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written or renamed, or if an earlier write failed.
     pub fn finish(mut self) -> Result<Counts, Error> {
         self.write_batch()?;
-        end(self.file, &self.path).map_err(failed(&self.path))?;
+        finish_file(self.file, &self.path).map_err(|cause| write_error(&self.path, cause))?;
         Ok(self.counts)
     }
 
     fn write_batch(&mut self) -> Result<(), Error> {
         if self.broken {
-            return Err(failed(&self.path)(io::Error::other("an earlier write failed")));
+            return Err(write_error(&self.path, io::Error::other("an earlier write failed")));
         }
-        let written = std::mem::take(&mut self.batch).write(self.batches, &mut self.file);
-        self.batches += 1;
+        let batch = std::mem::take(&mut self.batch);
+        let written = batch.write(self.next_batch_id, &mut self.file);
+        self.next_batch_id += 1;
         self.broken = written.is_err();
-        written.map_err(failed(&self.path))
+        written.map_err(|cause| write_error(&self.path, cause))
     }
 }
 
-fn failed(path: &Path) -> impl FnOnce(io::Error) -> Error {
-    move |cause| Error::Write { path: path.into(), cause }
+fn write_error(path: &Path, cause: io::Error) -> Error {
+    Error::Write { path: path.into(), cause }
 }
 
-fn start(path: &Path) -> io::Result<BufWriter<NamedTempFile>> {
+/// Opens a temporary file beside `path`, and writes the start of the document to it.
+fn start_file(path: &Path) -> io::Result<BufWriter<NamedTempFile>> {
     // Renaming onto a device or a pipe would replace it.
     if path.metadata().is_ok_and(|existing| !existing.is_file()) {
         return Err(io::Error::other("it is not a regular file; name a file for the report"));
     }
     let folder = path.parent().unwrap_or(path);
     fs::create_dir_all(folder)?;
-    let like_any_file = Permissions::from_mode(0o666);
-    let file = tempfile::Builder::new().permissions(like_any_file).tempfile_in(folder)?;
+    // By default only its owner could read a temporary file.
+    let permissions = Permissions::from_mode(0o666);
+    let file = tempfile::Builder::new().permissions(permissions).tempfile_in(folder)?;
     let mut file = BufWriter::new(file);
     file.write_all(b"<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<testsuites>\n")?;
     Ok(file)
 }
 
-fn end(mut file: BufWriter<NamedTempFile>, path: &Path) -> io::Result<()> {
+/// Writes the end of the document, and renames the temporary file to `path`.
+fn finish_file(mut file: BufWriter<NamedTempFile>, path: &Path) -> io::Result<()> {
     file.write_all(b"</testsuites>\n")?;
     file.into_inner()?.persist(path)?;
     Ok(())
@@ -119,14 +160,15 @@ impl Batch {
         report.add_testsuite(TestSuite { testcases: self.cases, ..TestSuite::new("") });
         let mut document = Vec::with_capacity(self.size);
         report.write_xml(&mut document).map_err(io::Error::other)?;
+        // This runs from the first case to the closing `</testsuite>`.
         let cases = memchr::memmem::find(&document, b"<testcase ")
             .and_then(|first| document[first..].strip_suffix(b"</testsuites>"))
             .ok_or_else(|| io::Error::other("junit-report wrote no test case"))?;
 
         // junit-report's own header has no `skipped`, and more decimals than Jenkins allows.
         let Counts { total, failed, skipped, .. } = self.counts;
-        let (name, time) =
-            (quick_xml::escape::escape(attribute(&self.suite)), self.time.as_secs_f64());
+        let name = quick_xml::escape::escape(attribute(&self.suite));
+        let time = self.time.as_secs_f64();
         write!(file, r#"<testsuite id="{id}" name="{name}" tests="{total}" failures="{failed}""#)?;
         write!(file, r#" errors="0" skipped="{skipped}" time="{time:.3}">"#)?;
         file.write_all(cases)?;
@@ -134,46 +176,61 @@ impl Batch {
     }
 }
 
-fn convert(case: &TestCase) -> junit_report::TestCase {
+fn to_junit(case: &TestCase) -> junit_report::TestCase {
     let message = attribute(case.message.as_deref().unwrap_or_default());
-    let limit = if case.status == Status::Failed { FAILED_OUTPUT } else { OTHER_OUTPUT };
-    let milliseconds = (case.duration.as_micros() + 500) / 1000;
+    let result = match case.status {
+        Status::Passed => TestResult::Success,
+        Status::Failed => TestResult::Failure { type_: "failed".into(), message, cause: None },
+        Status::Skipped => {
+            TestResult::SkippedWithCause { type_: "skipped".into(), message, cause: None }
+        }
+    };
+    let limit =
+        if case.status == Status::Failed { LONGEST_FAILED_OUTPUT } else { LONGEST_OTHER_OUTPUT };
+    let system_out =
+        if case.output.is_empty() { None } else { Some(cdata(&cap(&case.output, limit))) };
+    let rounded_milliseconds = (case.duration.as_micros() + 500) / 1000;
+    let milliseconds = rounded_milliseconds.min(u32::MAX.into()) as i64;
     junit_report::TestCase {
         name: attribute(&case.name),
-        time: junit_report::Duration::milliseconds(milliseconds.min(u32::MAX.into()) as i64),
-        result: match case.status {
-            Status::Passed => TestResult::Success,
-            Status::Failed => TestResult::Failure { type_: "failed".into(), message, cause: None },
-            Status::Skipped => {
-                TestResult::SkippedWithCause { type_: "skipped".into(), message, cause: None }
-            }
-        },
+        time: junit_report::Duration::milliseconds(milliseconds),
+        result,
         classname: Some(attribute(&case.suite)),
         filepath: None,
-        system_out: (!case.output.is_empty()).then(|| cdata(&cap(&case.output, limit))),
+        system_out,
         system_err: None,
     }
 }
 
+/// Makes `text` fit to be an attribute's value, apart from escaping it.
 fn attribute(text: &str) -> String {
-    legal(&cap(text, LONGEST_ATTRIBUTE), |c| c < b' ')
+    replace_illegal(&cap(text, LONGEST_ATTRIBUTE), |byte| byte < b' ')
 }
 
+/// Makes `text` fit to stand inside a CDATA section.
 fn cdata(text: &str) -> String {
-    let text = legal(&without_escapes(text), |c| c < b' ' && !matches!(c, b'\t' | b'\n' | b'\r'));
+    let is_control = |byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r');
+    let text = replace_illegal(&without_escapes(text), is_control);
+    // `]]>` would end the section, so it is split over two.
     if text.contains("]]>") { text.replace("]]>", "]]]]><![CDATA[>") } else { text }
 }
 
-/// XML 1.0 has no way to write most control characters, so they become their pictures, like ␀.
-fn legal(text: &str, is_control: impl Fn(u8) -> bool) -> String {
+/// Replaces the characters that XML 1.0 cannot hold. A control character becomes its picture,
+/// such as ␀.
+fn replace_illegal(text: &str, is_control: impl Fn(u8) -> bool) -> String {
     // 0xEF starts U+FFFE and U+FFFF. Not stopping early lets the scan use vector instructions.
-    if !text.bytes().fold(false, |found, byte| found | is_control(byte) | (byte == 0xEF)) {
+    let may_be_illegal =
+        text.bytes().fold(false, |found, byte| found | is_control(byte) | (byte == 0xEF));
+    if !may_be_illegal {
         return text.to_owned();
     }
-    let shown = |c| match c {
-        '\0'..' ' if is_control(c as u8) => char::from_u32(0x2400 + c as u32),
-        '\u{fffe}' | '\u{ffff}' => None,
-        _ => Some(c),
+    const FIRST_PICTURE: u32 = '␀' as u32;
+    let replace = |character| match character {
+        '\0'..' ' if is_control(character as u8) => {
+            char::from_u32(FIRST_PICTURE + character as u32).unwrap_or(char::REPLACEMENT_CHARACTER)
+        }
+        '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
+        _ => character,
     };
-    text.chars().map(|c| shown(c).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    text.chars().map(replace).collect()
 }

@@ -1,4 +1,6 @@
-//! CTest's `Test.xml`.
+//! Reads the `Test.xml` that `ctest -T Test` writes.
+//!
+//! CTest's JUnit output is left to `junit`.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
@@ -7,11 +9,14 @@ use miniz_oxide::{DataFormat, MZFlush, MZStatus};
 
 use super::source::LARGEST_ITEM;
 use super::xml::{Element, Xml};
-use super::{Each, Fault, Format, KEPT_OUTPUT, seconds};
+use super::{Format, KEPT_OUTPUT, OnCase, ParseError, parse_seconds};
+use crate::case::{Status, TestCase};
 use crate::text::{Capped, one_line};
-use crate::{Status, TestCase};
 
+/// Decompression of one test's output stops after this many bytes.
 const LARGEST_INFLATED: usize = 256 << 20;
+/// What CTest writes in place of the ESC character.
+const ESC_PLACEHOLDER: &str = "[NON-XML-CHAR-0x1B]";
 
 /// The measurements that say how a test ended.
 #[derive(Default)]
@@ -22,54 +27,70 @@ struct Ending {
     fail_reason: String,
 }
 
-pub(super) fn read(xml: &mut Xml<'_, '_>, site: &Element, each: Each<'_>) -> Result<Format, Fault> {
-    let suite = site.attribute("BuildName")?.map_or("ctest".into(), |name| one_line(&name));
-    let mut format = None;
+/// Reads the tests inside `site`, the root element.
+pub(super) fn read(
+    xml: &mut Xml<'_, '_>,
+    site: &Element,
+    each: OnCase<'_>,
+) -> Result<Format, ParseError> {
+    let suite = match site.attribute("BuildName")? {
+        Some(name) => one_line(&name),
+        None => "ctest".to_owned(),
+    };
+    let mut has_testing_section = false;
     while let Some(section) = xml.child()? {
         if section.name() != b"Testing" {
             xml.skip()?;
             continue;
         }
-        format = Some(Format::Ctest);
+        has_testing_section = true;
         while let Some(element) = xml.child()? {
             match element.name() {
-                b"Test" => each(test(xml, &element, &suite)?),
+                b"Test" => each(read_test(xml, &element, &suite)?),
                 _ => xml.skip()?,
             }
         }
     }
-    Ok(format.ok_or("this CTest file has no <Testing> section; give the Test.xml beside it")?)
+    if !has_testing_section {
+        return Err("this CTest file has no <Testing> section; give the Test.xml beside it".into());
+    }
+    Ok(Format::Ctest)
 }
 
-fn test(xml: &mut Xml<'_, '_>, test: &Element, suite: &str) -> Result<TestCase, Fault> {
+fn read_test(xml: &mut Xml<'_, '_>, test: &Element, suite: &str) -> Result<TestCase, ParseError> {
     let status = test.attribute("Status")?.unwrap_or_default();
     let mut case = TestCase::new(suite, "", Status::Passed);
     let mut ending = Ending::default();
     while let Some(element) = xml.child()? {
         match element.name() {
             b"Name" => case.name = xml.text()?,
-            b"FullCommandLine" => case.command = Some(xml.text()?).filter(|line| !line.is_empty()),
-            b"Results" => results(xml, &mut case, &mut ending)?,
+            b"FullCommandLine" => {
+                let command = xml.text()?;
+                case.command = if command.is_empty() { None } else { Some(command) };
+            }
+            b"Results" => read_results(xml, &mut case, &mut ending)?,
             _ => xml.skip()?,
         }
     }
     case.started = status != "notrun" && !ending.failed_to_start();
-    (case.status, case.message) = match status.as_str() {
+    let (status, message) = match status.as_str() {
         "passed" => (Status::Passed, None),
-        "failed" => (Status::Failed, Some(ending.failure())),
+        "failed" => (Status::Failed, Some(ending.failure_message())),
         // CTest 2 gives the reason only as the output.
-        "notrun" if ending.completion.is_empty() => not_run(&case.output),
-        "notrun" => not_run(&ending.completion),
+        "notrun" if ending.completion.is_empty() => judge_not_run(&case.output),
+        "notrun" => judge_not_run(&ending.completion),
         other => {
             let other = one_line(other);
             return Err(format!("Status is {other:?}, not passed, failed or notrun").into());
         }
     };
-    Ok(case)
+    Ok(TestCase { status, message, ..case })
 }
 
-/// Only a test that was meant not to run is skipped.
-pub(super) fn not_run(reason: &str) -> (Status, Option<String>) {
+/// Returns the verdict and the message for a test that CTest did not run.
+///
+/// The test counts as skipped only if it was meant not to run. Otherwise it has failed.
+pub(super) fn judge_not_run(reason: &str) -> (Status, Option<String>) {
     let (status, message) = match reason.trim() {
         "Disabled" => (Status::Skipped, "disabled"),
         skip if skip.starts_with("SKIP_") => (Status::Skipped, skip),
@@ -90,7 +111,7 @@ impl Ending {
         self.exit_code.trim() == "BAD_COMMAND" || self.completion.trim() == "Failed to start"
     }
 
-    fn failure(&self) -> String {
+    fn failure_message(&self) -> String {
         match (self.exit_code.trim(), self.exit_value.trim()) {
             ("Timeout", _) => "timeout".into(),
             ("Failed" | "", _) if !self.fail_reason.is_empty() => one_line(&self.fail_reason),
@@ -102,11 +123,16 @@ impl Ending {
     }
 }
 
-fn results(xml: &mut Xml<'_, '_>, case: &mut TestCase, ending: &mut Ending) -> Result<(), Fault> {
+/// Reads a `<Results>` element, which holds a test's output and its named measurements.
+fn read_results(
+    xml: &mut Xml<'_, '_>,
+    case: &mut TestCase,
+    ending: &mut Ending,
+) -> Result<(), ParseError> {
     while let Some(element) = xml.child()? {
         match (element.name(), element.attribute("name")?.as_deref()) {
-            (b"Measurement", _) => case.output = output(xml)?,
-            (_, Some("Execution Time")) => case.duration = seconds(&xml.text()?),
+            (b"Measurement", _) => case.output = read_output(xml)?,
+            (_, Some("Execution Time")) => case.duration = parse_seconds(&xml.text()?),
             (_, Some("Completion Status")) => ending.completion = xml.text()?,
             (_, Some("Exit Code")) => ending.exit_code = xml.text()?,
             (_, Some("Exit Value")) => ending.exit_value = xml.text()?,
@@ -117,31 +143,40 @@ fn results(xml: &mut Xml<'_, '_>, case: &mut TestCase, ending: &mut Ending) -> R
     Ok(())
 }
 
-fn output(xml: &mut Xml<'_, '_>) -> Result<String, Fault> {
+fn read_output(xml: &mut Xml<'_, '_>) -> Result<String, ParseError> {
     let mut text = String::new();
     while let Some(value) = xml.child()? {
         text = match value.attribute("compression")? {
-            Some(_) => compressed(xml)?,
+            Some(_) => decompress(&read_base64(xml)?),
             None => xml.text()?,
         };
     }
     // Putting ESC back makes colour sequences recognisable again.
-    const ESC: &str = "[NON-XML-CHAR-0x1B]";
-    Ok(if text.contains(ESC) { text.replace(ESC, "\x1b") } else { text })
+    if text.contains(ESC_PLACEHOLDER) {
+        text = text.replace(ESC_PLACEHOLDER, "\x1b");
+    }
+    Ok(text)
 }
 
-/// What CTest calls gzip is zlib. Damage here costs the output, and leaves the verdict.
-fn compressed(xml: &mut Xml<'_, '_>) -> Result<String, Fault> {
+/// Decodes the current element's text. Returns no bytes if it is not valid base64.
+fn read_base64(xml: &mut Xml<'_, '_>) -> Result<Vec<u8>, ParseError> {
     let mut base64 = Vec::new();
     xml.stream_text(&mut |bytes| {
         let digits = bytes.iter().filter(|&&byte| byte != b'=' && !byte.is_ascii_whitespace());
         base64.extend(digits.take(LARGEST_ITEM - base64.len()));
     })?;
-    let zlib = STANDARD_NO_PAD.decode(base64).unwrap_or_default();
+    Ok(STANDARD_NO_PAD.decode(base64).unwrap_or_default())
+}
 
+/// Inflates a test's output, which CTest labels as gzip although it is zlib.
+///
+/// Damaged data is noted in the text and is no error, since the verdict does not depend on it.
+fn decompress(zlib: &[u8]) -> String {
     let mut text = Capped::new(KEPT_OUTPUT);
     let mut state = InflateState::new_boxed(DataFormat::Zlib);
-    let (mut rest, mut chunk, mut inflated) = (&zlib[..], [0; 16 << 10], 0);
+    let mut rest = zlib;
+    let mut chunk = [0; 16 << 10];
+    let mut inflated = 0;
     loop {
         let step = inflate(&mut state, rest, &mut chunk, MZFlush::None);
         rest = &rest[step.bytes_consumed..];
@@ -156,5 +191,5 @@ fn compressed(xml: &mut Xml<'_, '_>) -> Result<String, Fault> {
             }
         }
     }
-    Ok(text.finish())
+    text.finish()
 }

@@ -1,4 +1,7 @@
-//! GoogleTest's JSON: `{"testsuites": [{"testsuite": [case, ...]}, ...]}`.
+//! Reads GoogleTest's JSON report: `{"testsuites": [{"testsuite": [case, ...]}, ...]}`.
+//!
+//! Deriving `Deserialize` for the whole report would hold it all in memory. The visitors here
+//! walk down to the cases instead, and hand over one at a time.
 
 use std::cell::Cell;
 use std::fmt;
@@ -7,10 +10,13 @@ use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visito
 use serde::{Deserialize, Deserializer};
 
 use super::source::Source;
-use super::{CUT_SHORT, EXPECTED, Each, Fault, Format, KEPT_OUTPUT, ONLY_LISTED, seconds};
+use super::{
+    CUT_SHORT, EXPECTED, Format, KEPT_OUTPUT, ONLY_LISTED, OnCase, ParseError, parse_seconds,
+};
+use crate::case::{Status, TestCase};
 use crate::text::{cap, one_line};
-use crate::{Status, TestCase};
 
+/// One test, as GoogleTest writes it.
 #[derive(Deserialize)]
 struct Case {
     name: String,
@@ -26,6 +32,7 @@ struct Case {
     skipped: Vec<Note>,
 }
 
+/// The message of a failure or of a skip.
 #[derive(Deserialize)]
 struct Note {
     #[serde(alias = "failure")]
@@ -33,7 +40,7 @@ struct Note {
 }
 
 impl Case {
-    fn judge(self) -> Result<TestCase, &'static str> {
+    fn into_test_case(self) -> Result<TestCase, &'static str> {
         let first = |notes: &[Note]| notes.first().map(|note| one_line(&note.message));
         let (status, message) = match (self.status.as_deref(), self.result.as_deref()) {
             _ if !self.failures.is_empty() => (Status::Failed, first(&self.failures)),
@@ -46,7 +53,7 @@ impl Case {
         let notes = self.failures.into_iter().chain(self.skipped);
         let output: String = notes.map(|note| note.message + "\n").collect();
         Ok(TestCase {
-            duration: seconds(&self.time),
+            duration: parse_seconds(&self.time),
             message,
             output: cap(&output, KEPT_OUTPUT).into_owned(),
             ..TestCase::new(self.classname, self.name, status)
@@ -54,23 +61,30 @@ impl Case {
     }
 }
 
-pub(super) fn read(source: &mut Source<'_>, each: Each<'_>) -> Result<Format, Fault> {
+pub(super) fn read(source: &mut Source<'_>, each: OnCase<'_>) -> Result<Format, ParseError> {
     let walk = Walk { keys: &["testsuites", "testsuite"], item_size: source.item_size, each };
     let mut json = serde_json::Deserializer::from_reader(source);
-    json.deserialize_map(Object(walk)).and_then(|()| json.end()).map_err(|error| {
-        // The caller adds the place, as it does for XML.
-        let place = format!(" at line {} column {}", error.line(), error.column());
-        let reason = one_line(error.to_string().trim_end_matches(&place));
-        if error.is_eof() { CUT_SHORT.into() } else { reason }
-    })?;
+    json.deserialize_map(Object { walk }).map_err(describe)?;
+    json.end().map_err(describe)?;
     Ok(Format::GtestJson)
 }
 
-/// The way down to the cases: each key holds an array, of objects or at last of cases.
+/// Returns the error's message without its position, which the caller adds as it does for XML.
+fn describe(error: serde_json::Error) -> String {
+    if error.is_eof() {
+        return CUT_SHORT.to_owned();
+    }
+    let position = format!(" at line {} column {}", error.line(), error.column());
+    one_line(error.to_string().trim_end_matches(&position))
+}
+
+/// The state that the visitors pass down on their way to the cases.
 struct Walk<'a> {
+    /// The keys that are still to be followed. Each holds an array, and the last holds the cases.
     keys: &'static [&'static str],
+    /// The source's count of bytes in the current item, which starts again after each case.
     item_size: &'a Cell<usize>,
-    each: Each<'a>,
+    each: OnCase<'a>,
 }
 
 impl Walk<'_> {
@@ -79,8 +93,15 @@ impl Walk<'_> {
     }
 }
 
-struct Object<'a>(Walk<'a>);
-struct Array<'a>(Walk<'a>);
+/// Visits the report or a suite, and follows the next key.
+struct Object<'a> {
+    walk: Walk<'a>,
+}
+
+/// Visits a list of suites, or a list of cases if no key is left.
+struct Array<'a> {
+    walk: Walk<'a>,
+}
 
 impl<'de> Visitor<'de> for Object<'_> {
     type Value = ();
@@ -90,17 +111,21 @@ impl<'de> Visitor<'de> for Object<'_> {
     }
 
     fn visit_map<M: MapAccess<'de>>(mut self, mut map: M) -> Result<(), M::Error> {
-        let (wanted, deeper) = (self.0.keys[0], &self.0.keys[1..]);
+        let wanted = self.walk.keys[0];
+        let deeper = &self.walk.keys[1..];
         let mut found = false;
         while let Some(key) = map.next_key::<String>()? {
             if key == wanted {
                 found = true;
-                map.next_value_seed(Array(self.0.with_keys(deeper)))?;
+                map.next_value_seed(Array { walk: self.walk.with_keys(deeper) })?;
             } else {
                 map.next_value::<IgnoredAny>()?;
             }
         }
-        found.then_some(()).ok_or_else(|| Error::custom(format!("no {wanted:?} here; {EXPECTED}")))
+        if !found {
+            return Err(Error::custom(format!("no {wanted:?} here; {EXPECTED}")));
+        }
+        Ok(())
     }
 }
 
@@ -112,14 +137,16 @@ impl<'de> Visitor<'de> for Array<'_> {
     }
 
     fn visit_seq<S: SeqAccess<'de>>(mut self, mut items: S) -> Result<(), S::Error> {
-        let keys = self.0.keys;
+        let keys = self.walk.keys;
         if keys.is_empty() {
             while let Some(case) = items.next_element::<Case>()? {
-                self.0.item_size.set(0);
-                (self.0.each)(case.judge().map_err(Error::custom)?);
+                self.walk.item_size.set(0);
+                let case = case.into_test_case().map_err(Error::custom)?;
+                (self.walk.each)(case);
             }
         } else {
-            while items.next_element_seed(Object(self.0.with_keys(keys)))?.is_some() {}
+            // Visiting a suite hands over its cases, so the loop has nothing more to do.
+            while items.next_element_seed(Object { walk: self.walk.with_keys(keys) })?.is_some() {}
         }
         Ok(())
     }

@@ -1,37 +1,45 @@
-//! JUnit XML, in the dialects of GoogleTest, Catch2, CTest and others. Totals in headers are
-//! often wrong, so only cases are counted. Catch2's totals alone have a say, since only they
-//! tell an expected failure from a real one in some of its reports.
+//! Reads JUnit XML, in the dialects of GoogleTest, Catch2, CTest and others.
+//!
+//! The totals in a suite's header are often wrong, so only its cases are counted. Catch2's totals
+//! are the exception: in some of its reports, only they tell an expected failure from a real one.
 
 use super::xml::{Element, Xml};
-use super::{Each, Fault, Format, KEPT_OUTPUT, ONLY_LISTED, ctest, seconds};
+use super::{Format, KEPT_OUTPUT, ONLY_LISTED, OnCase, ParseError, ctest, parse_seconds};
+use crate::case::{Status, TestCase};
 use crate::text::{Capped, one_line};
-use crate::{Status, TestCase};
 
+/// The name of the case that stands for a failure of the suite itself.
+const OUTSIDE_ANY_TEST: &str = "(outside any test)";
 const UNSHOWN_FAILURE: &str =
     "Catch2 counts a failure that no case shows; did a [!shouldfail] case pass?";
 
-pub(super) fn read(xml: &mut Xml<'_, '_>, root: &Element, each: Each<'_>) -> Result<Format, Fault> {
-    let gtest =
+pub(super) fn read(
+    xml: &mut Xml<'_, '_>,
+    root: &Element,
+    each: OnCase<'_>,
+) -> Result<Format, ParseError> {
+    let is_gtest =
         root.name() == b"testsuites" && root.attribute("name")?.as_deref() == Some("AllTests");
-    let format = if gtest { Format::GtestXml } else { Format::Junit };
-    suite(xml, root, format, each)?;
+    let format = if is_gtest { Format::GtestXml } else { Format::Junit };
+    read_suite(xml, root, format, each)?;
     Ok(format)
 }
 
-fn suite(
+/// Reads a `<testsuite>` or `<testsuites>`, and the suites nested in it.
+fn read_suite(
     xml: &mut Xml<'_, '_>,
     tag: &Element,
     format: Format,
-    each: Each<'_>,
-) -> Result<(), Fault> {
+    each: OnCase<'_>,
+) -> Result<(), ParseError> {
     let name = one_line(&tag.attribute("name")?.unwrap_or_default());
     let catch2_failed = catch2_verdict(tag)?;
     let mut has_failed_case = false;
     while let Some(element) = xml.child()? {
         match element.name() {
-            b"testsuite" | b"testsuites" => suite(xml, &element, format, each)?,
+            b"testsuite" | b"testsuites" => read_suite(xml, &element, format, each)?,
             b"testcase" => {
-                let mut case = case(xml, &element, &name, format)?;
+                let mut case = read_case(xml, &element, &name, format)?;
                 // Early releases of Catch2 2 do not mark the cases that may fail.
                 if case.status == Status::Failed && catch2_failed == Some(false) {
                     case.status = Status::Skipped;
@@ -41,16 +49,17 @@ fn suite(
                 each(case);
             }
             b"failure" | b"error" => {
-                let mut case = TestCase::new(&name, "(outside any test)", Status::Failed);
-                let (message, detail) = reason(xml, &element)?;
-                (case.message, case.output) = (Some(message), detail);
+                let reason = read_reason(xml, &element)?;
+                let mut case = TestCase::new(&name, OUTSIDE_ANY_TEST, Status::Failed);
+                case.message = Some(reason.message);
+                case.output = reason.detail;
                 each(case);
             }
             _ => xml.skip()?,
         }
     }
     if catch2_failed == Some(true) && !has_failed_case {
-        let mut case = TestCase::new(&name, "(outside any test)", Status::Failed);
+        let mut case = TestCase::new(&name, OUTSIDE_ANY_TEST, Status::Failed);
         case.message = Some(UNSHOWN_FAILURE.into());
         each(case);
     }
@@ -58,7 +67,7 @@ fn suite(
 }
 
 /// Whether Catch2 counted a real failure in this suite, or `None` if Catch2 did not write it.
-fn catch2_verdict(suite: &Element) -> Result<Option<bool>, Fault> {
+fn catch2_verdict(suite: &Element) -> Result<Option<bool>, ParseError> {
     // Catch2 never fills in the host's name.
     if suite.attribute("hostname")?.as_deref() != Some("tbd") {
         return Ok(None);
@@ -68,38 +77,40 @@ fn catch2_verdict(suite: &Element) -> Result<Option<bool>, Fault> {
     Ok(Some(failures != "0" || errors != "0"))
 }
 
-fn case(
+fn read_case(
     xml: &mut Xml<'_, '_>,
     tag: &Element,
     suite: &str,
     format: Format,
-) -> Result<TestCase, Fault> {
+) -> Result<TestCase, ParseError> {
     let name = tag.attribute("name")?.ok_or("this <testcase> has no name")?;
     // CTest repeats the name as the class.
     let class = tag.attribute("classname")?.filter(|class| !class.is_empty() && *class != name);
-    let (status, result) = (tag.attribute("status")?, tag.attribute("result")?);
+    let status = tag.attribute("status")?;
+    let result = tag.attribute("result")?;
     let time = tag.attribute("time")?;
     if format == Format::GtestXml && status.is_none() && time.is_none() {
         return Err(ONLY_LISTED.into());
     }
 
-    let (mut failure, mut skip, mut output) = (None, None, Capped::new(KEPT_OUTPUT));
+    let mut failure = None;
+    let mut skip = None;
+    let mut output = Capped::new(KEPT_OUTPUT);
     while let Some(element) = xml.child()? {
-        let first = match element.name() {
-            b"failure" | b"error" => &mut failure,
-            b"skipped" => &mut skip,
-            b"system-out" | b"system-err" => {
-                xml.stream_text(&mut |bytes| output.push(bytes))?;
-                continue;
+        match element.name() {
+            b"failure" | b"error" => {
+                let reason = read_reason(xml, &element)?;
+                failure.get_or_insert(reason.message);
+                output.push(reason.detail.as_bytes());
             }
-            _ => {
-                xml.skip()?;
-                continue;
+            b"skipped" => {
+                let reason = read_reason(xml, &element)?;
+                skip.get_or_insert(reason.message);
+                output.push(reason.detail.as_bytes());
             }
-        };
-        let (message, detail) = reason(xml, &element)?;
-        first.get_or_insert(message);
-        output.push(detail.as_bytes());
+            b"system-out" | b"system-err" => xml.stream_text(&mut |bytes| output.push(bytes))?,
+            _ => xml.skip()?,
+        }
     }
 
     // CTest's JUnit shows a failure to start only as a failure that took no time at all.
@@ -107,22 +118,9 @@ fn case(
         status.as_deref() == Some("fail") && class.is_none() && time.as_deref() == Some("0");
     let started = !failed_to_start && !matches!(status.as_deref(), Some("notrun" | "disabled"));
 
-    let (status, message) = match (status.as_deref(), failure, skip) {
-        (_, Some(_), Some(skip)) if skip.contains("!mayfail") => (Status::Skipped, Some(skip)),
-        (_, Some(failure), _) => (Status::Failed, Some(failure)),
-        (Some("fail" | "failed" | "error"), ..) => (Status::Failed, None),
-        // CTest writes every test that it did not run as skipped, whatever the reason.
-        (Some("notrun"), _, Some(why)) if result.is_none() && !why.is_empty() => {
-            ctest::not_run(&why)
-        }
-        (_, _, Some(skip)) => (Status::Skipped, Some(skip)),
-        (Some("notrun" | "disabled"), ..) => (Status::Skipped, Some("disabled".into())),
-        (Some("skipped"), ..) => (Status::Skipped, None),
-        _ if result.as_deref() == Some("skipped") => (Status::Skipped, None),
-        _ => (Status::Passed, None),
-    };
+    let (status, message) = judge(status.as_deref(), result.as_deref(), failure, skip);
     Ok(TestCase {
-        duration: time.as_deref().map(seconds).unwrap_or_default(),
+        duration: time.as_deref().map(parse_seconds).unwrap_or_default(),
         message: message.filter(|message| !message.is_empty()),
         output: output.finish(),
         started,
@@ -130,13 +128,54 @@ fn case(
     })
 }
 
-/// The one-line message and the whole text of a `<failure>`, `<error>` or `<skipped>`.
-fn reason(xml: &mut Xml<'_, '_>, tag: &Element) -> Result<(String, String), Fault> {
+/// Returns a case's verdict and message.
+///
+/// `status` and `result` are the case's attributes. `failure` and `skip` are the messages of its
+/// first `<failure>` or `<error>`, and of its first `<skipped>`.
+fn judge(
+    status: Option<&str>,
+    result: Option<&str>,
+    failure: Option<String>,
+    skip: Option<String>,
+) -> (Status, Option<String>) {
+    if failure.is_some() {
+        let may_fail = skip.as_ref().is_some_and(|skip| skip.contains("!mayfail"));
+        return if may_fail { (Status::Skipped, skip) } else { (Status::Failed, failure) };
+    }
+    if matches!(status, Some("fail" | "failed" | "error")) {
+        return (Status::Failed, None);
+    }
+    if let Some(reason) = skip {
+        // CTest writes every test that it did not run as skipped, whatever the reason.
+        if status == Some("notrun") && result.is_none() && !reason.is_empty() {
+            return ctest::judge_not_run(&reason);
+        }
+        return (Status::Skipped, Some(reason));
+    }
+    if matches!(status, Some("notrun" | "disabled")) {
+        return (Status::Skipped, Some("disabled".into()));
+    }
+    if status == Some("skipped") || result == Some("skipped") {
+        return (Status::Skipped, None);
+    }
+    (Status::Passed, None)
+}
+
+/// What a `<failure>`, `<error>` or `<skipped>` says.
+struct Reason {
+    /// Its `message` attribute or else its text, on one line.
+    message: String,
+    /// Its whole text.
+    detail: String,
+}
+
+fn read_reason(xml: &mut Xml<'_, '_>, tag: &Element) -> Result<Reason, ParseError> {
     let message = tag.attribute("message")?.filter(|message| !message.is_empty());
     let text = xml.text()?;
     let detail = match text.trim() {
         "" => String::new(),
         detail => format!("{detail}\n"),
     };
-    Ok((one_line(message.as_ref().unwrap_or(&detail)), detail))
+    let message = one_line(message.as_ref().unwrap_or(&detail));
+    Ok(Reason { message, detail })
 }

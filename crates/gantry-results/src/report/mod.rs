@@ -1,4 +1,7 @@
 //! Recognises a test report by its content, and streams its cases.
+//!
+//! `source` decodes the bytes and tracks the position, and `xml` walks elements. Each format has a
+//! module that turns its tests into [`TestCase`]s. Judging the run is left to the caller.
 
 mod ctest;
 mod gtest_json;
@@ -15,8 +18,9 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, TestCase};
-use source::Source;
+use crate::case::TestCase;
+use crate::error::Error;
+use source::{Position, Source};
 use xml::Xml;
 
 /// How much of one test's output is kept.
@@ -26,9 +30,10 @@ const EXPECTED: &str = "give CTest's Test.xml, GoogleTest's XML or JSON, or JUni
 const CUT_SHORT: &str = "the report is cut short; was its writer killed, or the disk full?";
 const ONLY_LISTED: &str = "this test is listed but has no result; run without --gtest_list_tests";
 
-/// What is wrong at the place that reading has reached.
-type Fault = Box<dyn std::error::Error>;
-type Each<'a> = &'a mut dyn FnMut(TestCase);
+/// Why parsing stopped. [`read_any`] adds the file, the line and the column.
+type ParseError = Box<dyn std::error::Error>;
+/// The caller's function, which is given each test as soon as it has been read.
+type OnCase<'a> = &'a mut dyn FnMut(TestCase);
 
 /// A kind of test report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,15 +61,24 @@ impl fmt::Display for Format {
     }
 }
 
-/// Calls `each` with every test in a report, in order.
+/// Calls `each` with every test in a report, in order, and returns the report's format.
 ///
-/// On an error, `each` has already seen the tests before the fault: they are not a verdict.
-/// A whole report that holds no test is not an error.
+/// The [crate's front page](crate) has an example.
+///
+/// # Errors
+///
+/// Returns [`Error::Invalid`] if the report cannot be read to its end, or is empty, malformed,
+/// over a limit or not a test report. By then `each` may have seen some tests, and no verdict
+/// should rest on them. A complete report that holds no test is not an error.
 pub fn read(mut reader: impl Read, mut each: impl FnMut(TestCase)) -> Result<Format, Error> {
     read_any(&mut reader, None, &mut each)
 }
 
 /// Like [`read`], with errors that name the file.
+///
+/// # Errors
+///
+/// Returns [`Error::Open`] if the file cannot be opened, and otherwise fails as [`read`] does.
 pub fn read_file(path: impl AsRef<Path>, mut each: impl FnMut(TestCase)) -> Result<Format, Error> {
     let path = path.as_ref();
     let mut file = File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })?;
@@ -72,40 +86,42 @@ pub fn read_file(path: impl AsRef<Path>, mut each: impl FnMut(TestCase)) -> Resu
 }
 
 // Not generic, so that the parsers are compiled with this crate's optimisation, not the caller's.
-fn read_any(reader: &mut dyn Read, path: Option<&Path>, each: Each<'_>) -> Result<Format, Error> {
+fn read_any(reader: &mut dyn Read, path: Option<&Path>, each: OnCase<'_>) -> Result<Format, Error> {
     let item_size = Cell::new(0);
     let mut source = Source::new(reader, &item_size);
-    recognise(&mut source, each).map_err(|fault| {
-        let (line, column) = source.place();
-        Error::Invalid { path: path.map(Into::into), line, column, reason: fault.to_string() }
+    parse(&mut source, each).map_err(|reason| {
+        let Position { line, column } = source.position();
+        Error::Invalid { path: path.map(Into::into), line, column, reason: reason.to_string() }
     })
 }
 
-fn recognise(source: &mut Source<'_>, each: Each<'_>) -> Result<Format, Fault> {
-    let format = match source.next_visible()? {
-        Some(b'{') => gtest_json::read(source, each)?,
-        Some(b'<') => {
-            let mut xml = Xml::new(source);
-            let root = xml.child()?.ok_or(CUT_SHORT)?;
-            match root.name() {
-                b"Site" => ctest::read(&mut xml, &root, each)?,
-                b"testsuites" | b"testsuite" => junit::read(&mut xml, &root, each)?,
-                _ => return Err(format!("{root} does not start a test report; {EXPECTED}").into()),
-            }
-        }
-        Some(_) => return Err(format!("this is neither XML nor JSON; {EXPECTED}").into()),
-        None => return Err("the report is empty; did the tests run to their end?".into()),
-    };
-    if format != Format::GtestJson {
-        Xml::new(source).end()?;
+fn parse(source: &mut Source<'_>, each: OnCase<'_>) -> Result<Format, ParseError> {
+    match source.peek_after_whitespace()? {
+        Some(b'{') => gtest_json::read(source, each),
+        Some(b'<') => parse_xml(source, each),
+        Some(_) => Err(format!("this is neither XML nor JSON; {EXPECTED}").into()),
+        None => Err("the report is empty; did the tests run to their end?".into()),
     }
+}
+
+fn parse_xml(source: &mut Source<'_>, each: OnCase<'_>) -> Result<Format, ParseError> {
+    let mut xml = Xml::new(source);
+    let root = xml.child()?.ok_or(CUT_SHORT)?;
+    let format = match root.name() {
+        b"Site" => ctest::read(&mut xml, &root, each)?,
+        b"testsuites" | b"testsuite" => junit::read(&mut xml, &root, each)?,
+        _ => return Err(format!("{root} does not start a test report; {EXPECTED}").into()),
+    };
+    Xml::new(source).expect_end()?;
     Ok(format)
 }
 
-/// Reads `1.5`, `1.5s`, Surefire's `1,234.5` and a locale's `1,5`. No verdict rests on a time,
-/// so anything else is zero.
-fn seconds(text: &str) -> Duration {
+/// Parses `1.5`, `1.5s`, Surefire's `1,234.5` and a locale's `1,5`.
+///
+/// Anything else counts as zero, since no verdict depends on a time.
+fn parse_seconds(text: &str) -> Duration {
     let text = text.trim().trim_end_matches('s');
-    let number = text.replace(',', if text.contains('.') { "" } else { "." });
-    number.parse().ok().and_then(|s| Duration::try_from_secs_f64(s).ok()).unwrap_or_default()
+    let number = if text.contains('.') { text.replace(',', "") } else { text.replace(',', ".") };
+    let Ok(seconds) = number.parse() else { return Duration::ZERO };
+    Duration::try_from_secs_f64(seconds).unwrap_or_default()
 }

@@ -1,3 +1,8 @@
+//! Feeds a report's bytes to a parser as UTF-8, and tracks the position for error messages.
+//!
+//! It also bounds the parsers' memory, by failing when one item grows too large. Each parser says
+//! where an item ends.
+
 use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
@@ -6,14 +11,24 @@ use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 /// The most that a parser may hold at once: one XML tag or CDATA section, or one JSON test.
 pub(super) const LARGEST_ITEM: usize = 32 << 20;
 
-/// A report as UTF-8, which knows its line and column and refuses an item that is too large.
+const BUFFER_SIZE: usize = 64 << 10;
+
+/// A place in a report. Both numbers start at 1, and the column counts bytes.
+#[derive(Clone, Copy)]
+pub(super) struct Position {
+    pub(super) line: u64,
+    pub(super) column: u64,
+}
+
+/// A buffered reader of a report, which knows its position and refuses an item that is too large.
 pub(super) struct Source<'a> {
     decoded: DecodeReaderBytes<&'a mut dyn Read, Vec<u8>>,
+    /// The bytes in `start..end` have not been consumed yet.
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
-    /// The line and column of the buffer's first byte.
-    origin: (u64, u64),
+    /// The position of the buffer's first byte.
+    buffer_position: Position,
     /// Bytes read since the parser last set this to zero.
     pub(super) item_size: &'a Cell<usize>,
 }
@@ -23,25 +38,26 @@ impl<'a> Source<'a> {
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)
-            .build_with_buffer(reader, vec![0; 64 << 10])
+            .build_with_buffer(reader, vec![0; BUFFER_SIZE])
             .expect("the buffer holds more than one character");
-        let buffer = vec![0; 64 << 10].into();
-        Self { decoded, buffer, start: 0, end: 0, origin: (1, 1), item_size }
+        let buffer = vec![0; BUFFER_SIZE].into();
+        let buffer_position = Position { line: 1, column: 1 };
+        Self { decoded, buffer, start: 0, end: 0, buffer_position, item_size }
     }
 
-    pub(super) fn place(&self) -> (u64, u64) {
-        let (line, column) = self.origin;
-        let read = &self.buffer[..self.start];
-        match memchr::memrchr(b'\n', read) {
-            Some(last) => {
-                (line + memchr::memchr_iter(b'\n', read).count() as u64, (read.len() - last) as u64)
-            }
-            None => (line, column + read.len() as u64),
-        }
+    /// Returns the position of the next byte to be consumed.
+    pub(super) fn position(&self) -> Position {
+        let Position { line, column } = self.buffer_position;
+        let consumed = &self.buffer[..self.start];
+        let Some(last_newline) = memchr::memrchr(b'\n', consumed) else {
+            return Position { line, column: column + consumed.len() as u64 };
+        };
+        let newlines = memchr::memchr_iter(b'\n', consumed).count() as u64;
+        Position { line: line + newlines, column: (consumed.len() - last_newline) as u64 }
     }
 
     /// Skips white space, and peeks at what follows.
-    pub(super) fn next_visible(&mut self) -> io::Result<Option<u8>> {
+    pub(super) fn peek_after_whitespace(&mut self) -> io::Result<Option<u8>> {
         loop {
             match self.fill_buf()?.first() {
                 Some(byte) if byte.is_ascii_whitespace() => self.consume(1),
@@ -57,8 +73,10 @@ impl<'a> Source<'a> {
                 format!("one item is over the limit of {limit} MiB; cap the test's output");
             return Err(io::Error::other(reason));
         }
-        self.origin = self.place();
-        (self.start, self.end) = (0, 0);
+        self.buffer_position = self.position();
+        // The buffer must be empty if the read fails.
+        self.start = 0;
+        self.end = 0;
         self.end = self.decoded.read(&mut self.buffer)?;
         self.item_size.set(self.item_size.get() + self.end);
         Ok(())

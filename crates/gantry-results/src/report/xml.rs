@@ -1,6 +1,7 @@
-//! Walks an XML document element by element, without ever holding a whole text.
+//! Walks an XML document element by element, in bounded memory.
+//!
+//! What the elements mean is left to `ctest` and `junit`.
 
-use std::borrow::Cow;
 use std::fmt;
 use std::io::BufRead;
 
@@ -9,13 +10,16 @@ use quick_xml::escape::{resolve_xml_entity, unescape};
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::source::Source;
-use super::{CUT_SHORT, Fault, KEPT_OUTPUT};
+use super::{CUT_SHORT, KEPT_OUTPUT, ParseError};
 use crate::text::{Capped, shorten};
 
 const DEEPEST: usize = 64;
 const LONGEST_NAME: usize = 1024;
 
-/// A start tag. Whoever gets one reads on to its end: `child` until `None`, `text` or `skip`.
+/// A start tag.
+///
+/// Whoever receives one must read on to the element's end, by calling [`Xml::text`] or
+/// [`Xml::skip`], or [`Xml::child`] until it returns `None`.
 pub(super) struct Element(BytesStart<'static>);
 
 impl Element {
@@ -23,9 +27,10 @@ impl Element {
         self.0.name().into_inner()
     }
 
-    pub(super) fn attribute(&self, name: &str) -> Result<Option<String>, Fault> {
+    pub(super) fn attribute(&self, name: &str) -> Result<Option<String>, ParseError> {
         let Some(attribute) = self.0.try_get_attribute(name)? else { return Ok(None) };
-        Ok(Some(unescape(str::from_utf8(&attribute.value)?).map(Cow::into_owned)?))
+        let escaped = str::from_utf8(&attribute.value)?;
+        Ok(Some(unescape(escaped)?.into_owned()))
     }
 }
 
@@ -35,8 +40,10 @@ impl fmt::Display for Element {
     }
 }
 
+/// A pull parser that is always inside one element, the current one.
 pub(super) struct Xml<'s, 'a> {
     reader: Reader<&'s mut Source<'a>>,
+    /// The buffer into which the parser reads each event.
     event: Vec<u8>,
     depth: usize,
     /// The last tag was `<empty/>`, and its end has yet to be reported.
@@ -49,22 +56,24 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// The next element inside the current one, or `None` at the current one's end.
-    pub(super) fn child(&mut self) -> Result<Option<Element>, Fault> {
+    pub(super) fn child(&mut self) -> Result<Option<Element>, ParseError> {
         self.next_tag(&mut |_| {})
     }
 
-    pub(super) fn skip(&mut self) -> Result<(), Fault> {
+    /// Reads to the current element's end, and discards what it holds.
+    pub(super) fn skip(&mut self) -> Result<(), ParseError> {
         self.stream_text(&mut |_| {})
     }
 
-    pub(super) fn text(&mut self) -> Result<String, Fault> {
+    /// Reads to the current element's end, and returns its text, capped in size.
+    pub(super) fn text(&mut self) -> Result<String, ParseError> {
         let mut text = Capped::new(KEPT_OUTPUT);
         self.stream_text(&mut |bytes| text.push(bytes))?;
         Ok(text.finish())
     }
 
     /// Hands `sink` all the text up to the current element's end.
-    pub(super) fn stream_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), Fault> {
+    pub(super) fn stream_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
         let depth = self.depth;
         while self.depth >= depth {
             self.next_tag(sink)?;
@@ -73,10 +82,11 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// Refuses anything but comments after the root: a second report there could hide failures.
-    pub(super) fn end(mut self) -> Result<(), Fault> {
-        while let Some(byte) = self.reader.get_mut().next_visible()? {
-            let event = (byte == b'<').then(|| self.reader.read_event_into(&mut self.event));
-            if !matches!(event, Some(Ok(Event::Comment(_)))) {
+    pub(super) fn expect_end(mut self) -> Result<(), ParseError> {
+        while let Some(byte) = self.reader.get_mut().peek_after_whitespace()? {
+            let is_comment = byte == b'<'
+                && matches!(self.reader.read_event_into(&mut self.event), Ok(Event::Comment(_)));
+            if !is_comment {
                 return Err("more follows the report's end; keep one report in each file".into());
             }
         }
@@ -84,7 +94,7 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// Takes text straight from the source, since the parser would gather all of it first.
-    fn plain_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), Fault> {
+    fn plain_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
         let source = self.reader.get_mut();
         loop {
             source.item_size.set(0);
@@ -99,7 +109,8 @@ impl<'s, 'a> Xml<'s, 'a> {
         }
     }
 
-    fn next_tag(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<Option<Element>, Fault> {
+    /// Reads the next tag, and hands `sink` the text before it. Returns `None` for an end tag.
+    fn next_tag(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<Option<Element>, ParseError> {
         if std::mem::take(&mut self.in_empty) {
             self.depth -= 1;
             return Ok(None);
@@ -125,7 +136,7 @@ impl<'s, 'a> Xml<'s, 'a> {
                     return Ok(None);
                 }
                 Ok(Event::CData(text)) => sink(&text),
-                Ok(Event::GeneralRef(entity)) => expand(&entity, sink)?,
+                Ok(Event::GeneralRef(entity)) => expand_entity(&entity, sink)?,
                 Ok(Event::Eof) => return Err(CUT_SHORT.into()),
                 Ok(_) => {}
                 Err(quick_xml::Error::Io(cause)) => return Err(cause.to_string().into()),
@@ -138,9 +149,12 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 }
 
-/// Only XML's own entities are known, so none can grow or reach for a file.
-fn expand(entity: &BytesRef<'_>, sink: &mut impl FnMut(&[u8])) -> Result<(), Fault> {
-    if let Some(character) = entity.resolve_char_ref().unwrap_or(Some('\u{fffd}')) {
+/// Hands `sink` the text that `entity` stands for.
+///
+/// Only XML's predefined entities are known, so none can expand without bound or read a file.
+fn expand_entity(entity: &BytesRef<'_>, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
+    let character = entity.resolve_char_ref().unwrap_or(Some(char::REPLACEMENT_CHARACTER));
+    if let Some(character) = character {
         sink(character.encode_utf8(&mut [0; 4]).as_bytes());
         return Ok(());
     }
