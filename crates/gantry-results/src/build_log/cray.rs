@@ -4,31 +4,32 @@
 //! indented under it. Cray's newer C and C++ compilers are Clang, which `gnu` reads.
 
 use super::origin::Trace;
-use super::window::Around;
-use crate::{Diagnostic, Location};
+use super::window::Cursor;
+use crate::diagnostic::{Diagnostic, Location};
 
 /// This error only says that a module has errors, and comes before them.
 const MODULE_HAS_ERRORS: &str = "ftn-855 ";
 
-pub(super) fn error(at: Around<'_>) -> Option<Trace> {
-    let (tool, heading) = error_heading(at.line())?;
+/// Reads the error whose heading is the current line.
+pub(super) fn error(cursor: Cursor<'_>) -> Option<Trace> {
+    let (tool, heading) = error_heading(cursor.line())?;
     let is_cause =
         |line: &str| error_heading(line).is_some() && !line.starts_with(MODULE_HAS_ERRORS);
-    if !is_cause(at.line()) && at.after().any(is_cause) {
+    if !is_cause(cursor.line()) && cursor.later().any(is_cause) {
         return None;
     }
-    let text: Vec<_> = at.after().take_while(|line| line.starts_with(' ')).collect();
+    let text: Vec<_> = cursor.later().take_while(|line| line.starts_with(' ')).collect();
     let message = if text.is_empty() { heading.to_owned() } else { text.join(" ") };
 
     // The Fortran compiler quotes the source, and a caret, above the heading.
     let mut source: &[String] = &[];
-    if let Some(last_two @ [_, caret]) = at.before.last_chunk()
+    if let Some(last_two @ [_, caret]) = cursor.before.last_chunk()
         && caret.trim() == "^"
     {
         source = last_two;
     }
     let error = Diagnostic::new(tool, message).at(place(heading));
-    Some(error.quoting(source).quoting([at.line()]).quoting(text).into())
+    Some(error.quoting(source).quoting([cursor.line()]).quoting(text).into())
 }
 
 /// Gives the compiler's name and the rest of the line, if the line is the heading of an error.
@@ -43,6 +44,7 @@ fn error_heading(line: &str) -> Option<(&str, &str)> {
     Some((tool, heading))
 }
 
+/// Reads `File = a.f90, Line = 4, Column = 18`, whose column is optional.
 fn place(heading: &str) -> Option<Location> {
     let (_, rest) = heading.split_once("File = ")?;
     let (file, numbers) = rest.rsplit_once(", Line = ")?;

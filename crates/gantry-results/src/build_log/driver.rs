@@ -1,26 +1,33 @@
-//! Errors that a program reports under its own name, such as an unknown flag.
+//! Reads the errors that a program reports under its own name, such as an unknown flag.
+//!
+//! These formats are the loosest, so they are tried after all the others.
 
 use super::gnu::without_severity;
 use super::origin::Trace;
-use super::window::Around;
-use crate::{Diagnostic, Location};
+use super::window::Cursor;
+use crate::diagnostic::{Diagnostic, Location};
 
-pub(super) fn error(at: Around<'_>) -> Option<Trace> {
-    let error = [cuda_tool, nvhpc, intel, named].iter().find_map(|error| error(at.line()))?;
-    // The linker's own words, which were not recognised, come just before its driver's.
-    let is_link =
-        ["ld returned", "linker command failed"].iter().any(|s| error.message.contains(s));
-    let earlier = &at.before[at.before.len().saturating_sub(if is_link { 4 } else { 0 })..];
-    Some(error.quoting(earlier).quoting([at.line()]).into())
+/// Reads the error on the current line.
+pub(super) fn error(cursor: Cursor<'_>) -> Option<Trace> {
+    let line = cursor.line();
+    let mut error = [cuda_tool, nvhpc, intel, any_program].iter().find_map(|read| read(line))?;
+    if error.message.contains("ld returned") || error.message.contains("linker command failed") {
+        // The linker's own words, which were not recognised, come just before its driver's.
+        error = error.quoting(cursor.last_before(4));
+    }
+    Some(error.quoting([line]).into())
 }
 
-/// `g++: error: ...`, or a bare `error: ...`.
-fn named(line: &str) -> Option<Diagnostic> {
+/// Reads `g++: error: ...`, or a bare `error: ...`.
+fn any_program(line: &str) -> Option<Diagnostic> {
     if let Some(message) = without_severity(line) {
         return Some(Diagnostic::new("build", message));
     }
     let (program, rest) = line.split_once(": ")?;
-    let name = program.rsplit('/').next().filter(|name| !name.contains([' ', '"']))?;
+    let name = program.rsplit('/').next()?;
+    if name.contains([' ', '"']) {
+        return None;
+    }
     Some(Diagnostic::new(name, without_severity(rest)?))
 }
 
@@ -34,12 +41,16 @@ fn intel(line: &str) -> Option<Diagnostic> {
     Some(Diagnostic::new(program, message))
 }
 
-/// `nvcc fatal   : ...`, and the same from ptxas and nvlink.
+/// Reads `nvcc fatal   : ...`, and the same from ptxas, nvlink and fatbinary.
 fn cuda_tool(line: &str) -> Option<Diagnostic> {
     let (head, message) = line.split_once(" : ")?;
-    let (program, severity) = (head.split(' ').next()?, head.split_whitespace().last()?);
+    let program = head.split(' ').next()?;
+    let severity = head.split_whitespace().last()?;
     let is_cuda = matches!(program, "nvcc" | "ptxas" | "nvlink" | "fatbinary");
-    (is_cuda && matches!(severity, "error" | "fatal")).then(|| Diagnostic::new(program, message))
+    if !is_cuda || !matches!(severity, "error" | "fatal") {
+        return None;
+    }
+    Some(Diagnostic::new(program, message))
 }
 
 /// The compilers that descend from PGI's, by the name that starts their numbered messages.
@@ -58,11 +69,16 @@ fn nvhpc(line: &str) -> Option<Diagnostic> {
     if !matches!(severity, "S" | "F") {
         return None;
     }
-    let (_, text) = text.split_once('-')?;
-    let placed = || {
-        let (message, place) = text.strip_suffix(')')?.rsplit_once('(')?;
-        let (file, line) = place.rsplit_once(": ")?;
-        Some(Diagnostic::new(tool, message).at(Some(Location::new(file, line.parse().ok()?))))
-    };
-    placed().or_else(|| Some(Diagnostic::new(tool, text)))
+    let (_number, text) = text.split_once('-')?;
+    match split_trailing_place(text) {
+        Some((message, place)) => Some(Diagnostic::new(tool, message).at(Some(place))),
+        None => Some(Diagnostic::new(tool, text)),
+    }
+}
+
+/// Splits `message (file: 3)` into the message and the place.
+fn split_trailing_place(text: &str) -> Option<(&str, Location)> {
+    let (message, place) = text.strip_suffix(')')?.rsplit_once('(')?;
+    let (file, line) = place.rsplit_once(": ")?;
+    Some((message, Location::new(file, line.parse().ok()?)))
 }

@@ -1,14 +1,16 @@
-//! Picks the user's own line out of the chain that led to an error.
+//! Picks the user's own line out of the chain of calls and includes that led to an error.
+//!
+//! Reading that chain is left to the module for each tool.
 
 use std::path::{Component, Path, PathBuf};
 
+use crate::diagnostic::{Diagnostic, Location};
 use crate::text::shorten;
-use crate::{Diagnostic, Location};
 
 /// Folders inside a checkout that hold other people's code, or generated code.
 const NOT_OWN: [&str; 5] = [".gantry", "_deps", "third_party", "tpls", "vendor"];
 
-/// One link of a chain, and the line that printed it.
+/// One call or include in a chain: its place, and the line of the log that names it.
 pub(super) struct Frame {
     place: Location,
     printed: String,
@@ -23,12 +25,13 @@ impl Frame {
 /// An error and what led to it. Both chains start nearest to the error.
 pub(super) struct Trace {
     pub(super) error: Diagnostic,
+    /// The instantiations, macro expansions or CMake calls.
     pub(super) calls: Vec<Frame>,
     pub(super) includes: Vec<Frame>,
 }
 
 impl Trace {
-    /// The names of the files involved, among them that of the unit being compiled.
+    /// Returns the names of the files involved. The file being compiled is usually among them.
     pub(super) fn file_names(&self) -> Vec<String> {
         let chains = self.calls.iter().chain(&self.includes).map(|frame| &frame.place);
         let places = chains.chain(&self.error.location);
@@ -42,13 +45,19 @@ impl From<Diagnostic> for Trace {
     }
 }
 
-pub(super) struct Project(PathBuf);
+/// The user's source folder, which tells the user's code from other people's.
+pub(super) struct Project {
+    root: PathBuf,
+}
 
 impl Project {
     pub(super) fn new(source_dir: &Path) -> Self {
-        Self(tidy(&std::path::absolute(source_dir).unwrap_or_else(|_| source_dir.into())))
+        let absolute = std::path::absolute(source_dir).unwrap_or_else(|_| source_dir.into());
+        Self { root: normalize(&absolute) }
     }
 
+    /// Returns the trace's error with its origin set, and its paths relative to the project.
+    ///
     /// For an error in other people's code, the origin is where the user's code entered it.
     /// For one in the user's own template or function, it is the use that began the chain.
     pub(super) fn locate(&self, trace: Trace) -> Diagnostic {
@@ -58,13 +67,9 @@ impl Project {
             Some(place) if self.owns(place) => calls.into_iter().rfind(is_own),
             _ => calls.into_iter().chain(includes).find(is_own),
         };
-        let is_elsewhere = |Frame { place, .. }: &Frame| {
-            error
-                .location
-                .as_ref()
-                .is_none_or(|at| (&at.file, at.line) != (&place.file, place.line))
-        };
-        if let Some(Frame { place, printed }) = origin.filter(is_elsewhere) {
+        if let Some(Frame { place, printed }) = origin
+            && !error.location.as_ref().is_some_and(|location| is_same_line(location, &place))
+        {
             error.origin = Some(place);
             if !error.excerpt.contains(&printed) {
                 error.excerpt.push(printed);
@@ -76,28 +81,34 @@ impl Project {
         error
     }
 
+    /// Whether `place` is in the user's own code.
     fn owns(&self, place: &Location) -> bool {
         let path = self.relative(&place.file);
-        path.is_relative()
-            && !place.file.starts_with('<')
-            && !path.iter().any(|folder| NOT_OWN.iter().any(|name| folder == *name))
+        // Compilers put the names of files that do not exist in brackets, as in `<command-line>`.
+        let is_real_file = !place.file.starts_with('<');
+        let is_foreign = path.iter().any(|folder| NOT_OWN.iter().any(|name| folder == *name));
+        path.is_relative() && is_real_file && !is_foreign
     }
 
     fn relative(&self, file: &str) -> PathBuf {
-        let path = tidy(file.as_ref());
-        path.strip_prefix(&self.0).unwrap_or(&path).into()
+        let path = normalize(file.as_ref());
+        path.strip_prefix(&self.root).unwrap_or(&path).into()
     }
 }
 
-/// Resolves `..` by its spelling alone: the files may be in a container, or gone.
-fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
+/// Resolves `..` without asking the file system: the files may be in a container, or gone.
+fn normalize(path: &Path) -> PathBuf {
+    let mut normalized = PathBuf::new();
     for part in path.components() {
-        if part == Component::ParentDir && tidy.file_name().is_some() {
-            tidy.pop();
+        if part == Component::ParentDir && normalized.file_name().is_some() {
+            normalized.pop();
         } else {
-            tidy.push(part);
+            normalized.push(part);
         }
     }
-    tidy
+    normalized
+}
+
+fn is_same_line(one: &Location, other: &Location) -> bool {
+    one.file == other.file && one.line == other.line
 }

@@ -2,69 +2,87 @@
 
 use std::io;
 
-use super::is_build_tool;
-use super::window::{Around, Window};
-use crate::Diagnostic;
+use super::progress::{is_build_tool, make_failure, ninja_failure};
+use super::window::{Cursor, Window};
+use crate::diagnostic::Diagnostic;
 
-/// The targets whose `CMakeFiles/NAME.dir/` folders `text` mentions.
-fn targets(text: &str) -> impl Iterator<Item = &str> + Clone {
-    let names = text.split("CMakeFiles/").skip(1).filter_map(|path| path.split_once(".dir/"));
-    names.map(|(name, _)| name).filter(|name| !name.contains([' ', '/']))
+/// Returns the target of the failed Ninja job whose `FAILED: outputs` line is the current one.
+pub(super) fn of_ninja(cursor: Cursor<'_>) -> Option<&str> {
+    let failure = cursor.line();
+    if let Some(target) = mentioned_targets(failure).next() {
+        return Some(target);
+    }
+    // A custom target's output is `CMakeFiles/NAME`.
+    if let Some((_, rest)) = failure.split_once("CMakeFiles/") {
+        return rest.split([' ', '/']).next();
+    }
+    // A link's output is not in its target's folder. Its command names the target's objects,
+    // and perhaps those of other targets too.
+    let command = cursor.later().next()?;
+    mentioned_targets(command)
+        .find(|target| names_output_of(failure, target))
+        .or_else(|| mentioned_targets(command).next())
 }
 
-/// `at` is a `FAILED: outputs` line, which the job's command follows.
-pub(super) fn of_ninja(at: Around<'_>) -> Option<String> {
-    // A link's output is not in its target's folder, but its objects are, among others' objects.
-    let mut linked = targets(at.after().next().unwrap_or_default());
-    let is_output = |name: &&str| {
-        let mut files = at.line().split([' ', '/']).filter_map(|file| file.split('.').next());
-        files.any(|stem| stem == *name || stem.strip_prefix("lib") == Some(name))
-    };
-    let custom = || at.line().split_once("CMakeFiles/")?.1.split([' ', '/']).next();
-    let target = targets(at.line()).next().or_else(custom);
-    target.or_else(|| linked.clone().find(is_output)).or_else(|| linked.next()).map(Into::into)
+/// Whether `line` names a program or a library that is called after `target`.
+fn names_output_of(line: &str, target: &str) -> bool {
+    let mut stems = line.split([' ', '/']).filter_map(|file| file.split('.').next());
+    stems.any(|stem| stem == target || stem.strip_prefix("lib") == Some(target))
 }
 
+/// Reads on in `log` to find the target of a failed make job.
+///
 /// Parallel jobs fail in any order, so one that compiled any of `files` is preferred to the first.
 pub(super) fn of_make(log: &mut Window<'_>, files: &[String]) -> io::Result<Option<String>> {
     let mut first = None;
-    while let Some(at) = log.advance()? {
-        let Some(failure) = make_failure(at.line()) else { continue };
-        let target = targets(failure).next().map(str::to_owned);
-        if target.is_some() && files.iter().any(|file| failure.contains(&format!("/{file}.o]"))) {
-            return Ok(target);
+    while let Some(cursor) = log.advance()? {
+        let Some(failure) = make_failure(cursor.line()) else { continue };
+        let Some(target) = mentioned_targets(failure).next() else { continue };
+        if files.iter().any(|file| failure.contains(&format!("/{file}.o]"))) {
+            return Ok(Some(target.to_owned()));
         }
-        first = first.or(target);
+        if first.is_none() {
+            first = Some(target.to_owned());
+        }
     }
     Ok(first)
 }
 
-fn make_failure(line: &str) -> Option<&str> {
-    let (_, failure) = line.split_once(": *** ").filter(|_| is_build_tool(line))?;
-    let is_no_cause = ["Waiting for", "Deleting ", "(ignored)", "] Interrupt", "] Terminated"];
-    (!is_no_cause.iter().any(|words| failure.contains(words))).then_some(failure)
+/// Returns the targets whose `CMakeFiles/NAME.dir/` folders `text` mentions.
+fn mentioned_targets(text: &str) -> impl Iterator<Item = &str> {
+    text.split("CMakeFiles/")
+        .skip(1)
+        .filter_map(|path| path.split_once(".dir/"))
+        .map(|(name, _)| name)
+        .filter(|name| !name.contains([' ', '/']))
 }
 
-/// Reads `FAILED: outputs`, and the exit code that Ninja 1.13 puts before the outputs.
-pub(crate) fn ninja_failure(line: &str) -> Option<(Option<&str>, &str)> {
-    let failure = line.strip_prefix("FAILED: ")?;
-    match failure.strip_prefix("[code=").and_then(|rest| rest.split_once("] ")) {
-        Some((code, outputs)) => Some((Some(code), outputs)),
-        None => Some((None, failure)),
-    }
+/// Describes the step that the current line reports as failed, and quotes the end of its output.
+///
+/// This is the fallback for a step whose output holds no error that is recognised.
+pub(super) fn failed_step(cursor: Cursor<'_>) -> Option<Diagnostic> {
+    failed_ninja_step(cursor).or_else(|| failed_make_step(cursor))
 }
 
-/// All there is to say of a step whose own output holds no error that is recognised.
-pub(super) fn failed_step(at: Around<'_>) -> Option<Diagnostic> {
-    if let Some((_, outputs)) = ninja_failure(at.line()) {
-        let job = at.after().take_while(|line| !is_build_tool(line)).count();
-        let printed = &at.onwards[job.saturating_sub(7).max(1)..=job];
-        let error = Diagnostic::new("ninja", format!("could not make {outputs}")).quoting(printed);
-        return Some(Diagnostic { target: of_ninja(at), ..error });
-    }
-    let failure = make_failure(at.line())?;
-    let job = at.back().take(7).take_while(|line| !is_build_tool(line)).count();
-    let error = Diagnostic::new("make", failure).quoting(&at.before[at.before.len() - job..]);
-    let target = targets(failure).next().map(Into::into);
-    Some(Diagnostic { target, ..error.quoting([at.line()]) })
+/// Ninja prints a job's command and output below the line that reports its failure.
+fn failed_ninja_step(cursor: Cursor<'_>) -> Option<Diagnostic> {
+    const QUOTED_LINES: usize = 8;
+    let outputs = ninja_failure(cursor.line())?.outputs;
+    let job_length = cursor.later().take_while(|line| !is_build_tool(line)).count();
+    let printed = cursor.later().take(job_length).skip(job_length.saturating_sub(QUOTED_LINES));
+    let mut error = Diagnostic::new("ninja", format!("could not make {outputs}")).quoting(printed);
+    error.target = of_ninja(cursor).map(str::to_owned);
+    Some(error)
+}
+
+/// make reports a job's failure below its output.
+fn failed_make_step(cursor: Cursor<'_>) -> Option<Diagnostic> {
+    const QUOTED_LINES: usize = 7;
+    let failure = make_failure(cursor.line())?;
+    let job_length =
+        cursor.earlier().take(QUOTED_LINES).take_while(|line| !is_build_tool(line)).count();
+    let printed = cursor.last_before(job_length);
+    let mut error = Diagnostic::new("make", failure).quoting(printed).quoting([cursor.line()]);
+    error.target = mentioned_targets(failure).next().map(str::to_owned);
+    Some(error)
 }

@@ -1,8 +1,12 @@
+//! Steps through a log of any size, with a view of the lines around the current one.
+//!
+//! Colour is removed here, so the modules that recognise errors see plain text.
+
 use std::io::{self, BufRead, Read};
 
 use crate::text::{Capped, without_escapes};
 
-/// How far before and after an error its context may lie.
+/// How many lines before and after the current one can be seen.
 const REACH: usize = 300;
 const LONGEST_LINE: usize = 8 << 10;
 
@@ -10,27 +14,37 @@ const LONGEST_LINE: usize = 8 << 10;
 pub(super) struct Window<'a> {
     log: &'a mut dyn BufRead,
     lines: Vec<String>,
+    /// The index in `lines` of the line that `advance` gives next.
     next: usize,
 }
 
+/// One line of a log, and the lines around it.
 #[derive(Clone, Copy)]
-pub(super) struct Around<'a> {
+pub(super) struct Cursor<'a> {
+    /// The lines before the current one, in the log's order.
     pub(super) before: &'a [String],
     /// The current line, and those after it.
     pub(super) onwards: &'a [String],
 }
 
-impl<'a> Around<'a> {
+impl<'a> Cursor<'a> {
+    /// The current line.
     pub(super) fn line(self) -> &'a str {
         &self.onwards[0]
     }
 
-    pub(super) fn after(self) -> impl Iterator<Item = &'a str> + Clone {
+    /// Later lines, the nearest first.
+    pub(super) fn later(self) -> impl Iterator<Item = &'a str> + Clone {
         self.onwards[1..].iter().map(String::as_str)
     }
 
+    /// At most `count` lines just before the current one, in the log's order.
+    pub(super) fn last_before(self, count: usize) -> &'a [String] {
+        &self.before[self.before.len().saturating_sub(count)..]
+    }
+
     /// Earlier lines, the nearest first.
-    pub(super) fn back(self) -> impl Iterator<Item = &'a str> + Clone {
+    pub(super) fn earlier(self) -> impl Iterator<Item = &'a str> + Clone {
         self.before.iter().rev().map(String::as_str)
     }
 }
@@ -40,7 +54,8 @@ impl<'a> Window<'a> {
         Self { log, lines: Vec::new(), next: 0 }
     }
 
-    pub(super) fn advance(&mut self) -> io::Result<Option<Around<'_>>> {
+    /// Moves to the next line. Returns `None` at the end of the log.
+    pub(super) fn advance(&mut self) -> io::Result<Option<Cursor<'_>>> {
         if self.next == 2 * REACH {
             self.lines.drain(..REACH);
             self.next = REACH;
@@ -50,16 +65,18 @@ impl<'a> Window<'a> {
         {
             self.lines.push(line);
         }
-        let Some((before, onwards @ [_, ..])) = self.lines.split_at_checked(self.next) else {
+        if self.next >= self.lines.len() {
             return Ok(None);
-        };
+        }
+        let (before, onwards) = self.lines.split_at(self.next);
         self.next += 1;
-        Ok(Some(Around { before, onwards }))
+        Ok(Some(Cursor { before, onwards }))
     }
 
     /// A very long line keeps both ends, since compilers put the place at either.
     fn read_line(&mut self) -> io::Result<Option<String>> {
-        let (mut line, mut piece) = (Capped::new(LONGEST_LINE), Vec::new());
+        let mut line = Capped::new(LONGEST_LINE);
+        let mut piece = Vec::new();
         while !piece.ends_with(b"\n") {
             piece.clear();
             if self.log.take(LONGEST_LINE as u64).read_until(b'\n', &mut piece)? == 0 {
@@ -68,9 +85,13 @@ impl<'a> Window<'a> {
             line.push(&piece);
         }
         let line = line.finish();
+        if line.is_empty() {
+            return Ok(None);
+        }
         // On a terminal, only what follows the last carriage return stays visible.
         let visible = line.trim_end().rsplit('\r').next().unwrap_or_default();
-        let plain = || without_escapes(visible.trim_start_matches('\u{feff}')).replace('\n', " ");
-        Ok((!line.is_empty()).then(plain))
+        let plain = without_escapes(visible.trim_start_matches('\u{feff}'));
+        // The note that stands for a long line's middle has newlines of its own.
+        Ok(Some(plain.replace('\n', " ")))
     }
 }

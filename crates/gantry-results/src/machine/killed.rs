@@ -8,20 +8,26 @@
 use std::path::Path;
 
 use super::{Evidence, MachineFault};
-use crate::build_log::{is_build_tool, ninja_failure};
-use crate::first_error;
+use crate::build_log::{NinjaFailure, first_error, is_build_tool, ninja_failure};
 
 const OBJECT_ENDINGS: [&str; 6] = [".o", ".obj", ".gch", ".pch", ".pcm", ".ddi"];
 const KILLED: &str = "the compiler was killed";
 const SILENT: &str = "the compiler ended with no error message, as a killed one does under ccache,";
 
-/// `lines` are the lines of `text`.
+/// A compile job that seems to have been killed.
+struct KilledJob<'a> {
+    /// How it ended, which is [`KILLED`] or [`SILENT`].
+    how: &'static str,
+    object: &'a str,
+}
+
+/// Finds the first killed compile job in `text`, whose lines are `lines`.
 pub(super) fn find(lines: &[&str], text: &str) -> Option<Evidence> {
     for line in 0..lines.len() {
         let job = make_job(lines, line).or_else(|| ninja_job(lines, line));
-        let Some((how, object)) = job else { continue };
+        let Some(KilledJob { how, object }) = job else { continue };
         // An error that a compiler did report would fail the build on any machine.
-        let error = first_error(text.as_bytes(), Path::new("/")).ok()??;
+        let Ok(Some(error)) = first_error(text.as_bytes(), Path::new("/")) else { return None };
         if !matches!(error.tool.as_str(), "make" | "ninja") {
             return None;
         }
@@ -31,8 +37,8 @@ pub(super) fn find(lines: &[&str], text: &str) -> Option<Evidence> {
     None
 }
 
-/// Reads `make: *** [Makefile:3: a.o] Killed`, and gives how the job ended and its object.
-fn make_job<'a>(lines: &[&'a str], index: usize) -> Option<(&'static str, &'a str)> {
+/// Reads `make: *** [Makefile:3: a.o] Killed`, which follows the job's output.
+fn make_job<'a>(lines: &[&'a str], index: usize) -> Option<KilledJob<'a>> {
     if !is_build_tool(lines[index]) {
         return None;
     }
@@ -42,33 +48,37 @@ fn make_job<'a>(lines: &[&'a str], index: usize) -> Option<(&'static str, &'a st
     if !is_object(object) {
         return None;
     }
-    let printed = lines[..index].iter().rev().take_while(|line| !is_build_tool(line)).count();
-    match status {
-        "Killed" | "Error 137" => Some((KILLED, object)),
-        "Error 255" if gives_no_reason(&lines[index - printed..index]) => Some((SILENT, object)),
-        _ => None,
-    }
+    let output_length = lines[..index].iter().rev().take_while(|line| !is_build_tool(line)).count();
+    let printed = &lines[index - output_length..index];
+    let how = match status {
+        "Killed" | "Error 137" => KILLED,
+        "Error 255" if gives_no_reason(printed) => SILENT,
+        _ => return None,
+    };
+    Some(KilledJob { how, object })
 }
 
 /// Reads `FAILED: a.o`, which the job's command and its output follow.
-fn ninja_job<'a>(lines: &[&'a str], index: usize) -> Option<(&'static str, &'a str)> {
-    let (code, outputs) = ninja_failure(lines[index])?;
+fn ninja_job<'a>(lines: &[&'a str], index: usize) -> Option<KilledJob<'a>> {
+    let NinjaFailure { code, outputs } = ninja_failure(lines[index])?;
     // A Fortran job's outputs are its object and then its modules.
     let object = outputs.split(' ').find(|output| is_object(output))?;
     let (command, below) = lines[index + 1..].split_first()?;
-    let printed = &below[..below.iter().take_while(|line| !is_build_tool(line)).count()];
+    let output_length = below.iter().take_while(|line| !is_build_tool(line)).count();
+    let printed = &below[..output_length];
 
     // Before version 1.13 Ninja prints no exit code, but the job's shell says "Killed".
     let shell_says_killed = printed.iter().any(|line| {
         *line == "Killed" || (line.starts_with("/bin/sh: ") && line.contains(" Killed "))
     });
     let uses_ccache = command.split(' ').any(|word| word == "ccache" || word.ends_with("/ccache"));
-    match code {
-        Some("137") => Some((KILLED, object)),
-        None if shell_says_killed => Some((KILLED, object)),
-        Some("255") | None if uses_ccache && gives_no_reason(printed) => Some((SILENT, object)),
-        _ => None,
-    }
+    let how = match code {
+        Some("137") => KILLED,
+        None if shell_says_killed => KILLED,
+        Some("255") | None if uses_ccache && gives_no_reason(printed) => SILENT,
+        _ => return None,
+    };
+    Some(KilledJob { how, object })
 }
 
 fn is_object(file: &str) -> bool {

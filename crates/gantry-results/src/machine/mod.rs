@@ -61,7 +61,7 @@ impl MachineFault {
         Some((first.fault, one_line(&first.words)))
     }
 
-    /// What to try next.
+    /// Returns advice on what to try next, as a phrase for the user.
     pub fn cure(self) -> &'static str {
         match self {
             Self::OutOfMemory => "run again with fewer jobs (-j N), or with more memory",
@@ -100,7 +100,7 @@ impl fmt::Display for MachineFault {
     }
 }
 
-/// The first fault of the machine that `text`, the output of something that failed, shows.
+/// Finds the first fault of the machine that `text`, the output of something that failed, shows.
 ///
 /// [`MachineFault::find`] also gives the words that show it.
 pub fn machine_fault(text: &str) -> Option<MachineFault> {

@@ -28,6 +28,7 @@ const MISSING: [&str; 15] = [
 /// CMake goes on from the cause to a list of files, or to advice, with one of these.
 const ADVICE: [&str; 3] = [" with any of the following", " Tell CMake where", " You probably need"];
 
+/// Returns the evidence, if the first `CMake Error` in `lines` is about something missing.
 pub(super) fn find(lines: &[&str]) -> Option<Evidence> {
     let line = lines.iter().position(|line| line.starts_with("CMake Error"))?;
     let heading = lines[line];

@@ -14,6 +14,7 @@ pub(super) struct Passage<'a> {
     pub(super) is_exception: bool,
 }
 
+/// Splits `lines` into passages, and leaves out those that cannot report a fault.
 pub(super) fn passages<'a>(lines: &[&'a str]) -> Vec<Passage<'a>> {
     let mut passages = Vec::new();
     let mut cases = Cases::default();
@@ -106,7 +107,8 @@ impl Cases {
             return true;
         }
         let did_no_harm = line.starts_with("[       OK ]") || line.starts_with("[  SKIPPED ]");
-        if !did_no_harm && !line.starts_with("[  FAILED  ]") {
+        let ends_case = did_no_harm || line.starts_with("[  FAILED  ]");
+        if !ends_case {
             return false;
         }
         self.running = self.running.saturating_sub(1);

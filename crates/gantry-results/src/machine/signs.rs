@@ -1,11 +1,11 @@
-//! Knows the words that show each fault, and the words that clear a line of suspicion.
+//! Lists the messages that show each fault, and tells a real report from a mere mention.
 //!
 //! Whatever a bug or a device mask can cause as well is left out: `std::bad_alloc`, a failed
 //! `cudaMalloc`, an illegal address, a failed launch, no kernel image, no visible device.
 
 use super::passages::{Passage, passages};
 use super::{Evidence, MachineFault};
-use crate::Location;
+use crate::diagnostic::Location;
 
 /// The messages of each fault, in lower case.
 const SIGNS: [(MachineFault, &[&str]); 7] = [
@@ -170,7 +170,7 @@ const DRIVER_LIBRARIES: [&str; 12] = [
 ];
 
 /// These mark a line as the code's own words, or as a report of something that did no harm.
-const INNOCENT: [&str; 12] = [
+const HARMLESS_MARKS: [&str; 12] = [
     "warning: ",
     ": note: ",
     "#error",
@@ -206,6 +206,7 @@ pub(super) fn find(lines: &[&str]) -> Option<Evidence> {
     passages(lines).iter().find_map(evidence)
 }
 
+/// Returns the fault that `passage` reports, unless it only quotes or expects the fault's words.
 fn evidence(passage: &Passage<'_>) -> Option<Evidence> {
     let text = passage.text.to_ascii_lowercase();
     let is_exception = passage.is_exception || reports_exception(&text);
@@ -216,7 +217,7 @@ fn evidence(passage: &Passage<'_>) -> Option<Evidence> {
     if is_another_limit(&text) {
         return None;
     }
-    if !is_exception && (is_quoted(&text[..start]) || is_innocent(&text)) {
+    if !is_exception && (is_quoted(&text[..start]) || is_harmless(&text)) {
         return None;
     }
     let mut from = start.saturating_sub(LEAD_IN);
@@ -243,6 +244,7 @@ fn message(text: &str) -> Option<(MachineFault, usize)> {
     None
 }
 
+/// Gives the fault whose error code `text` names, and where that name starts.
 fn error_name(text: &str) -> Option<(MachineFault, usize)> {
     // Every name holds this word.
     if !text.contains("error") {
@@ -270,6 +272,7 @@ fn is_source_code(before: &str, after: &str) -> bool {
     is_part_of_a_name || is_compared || is_from_a_compiler
 }
 
+/// Finds a fatal failure to load one of the [`DRIVER_LIBRARIES`], and where its name starts.
 fn missing_driver_library(text: &str, is_exception: bool) -> Option<(MachineFault, usize)> {
     // MPI libraries and others try to open the driver, say that they could not, and carry on.
     let fatal = ["error while loading shared libraries: ", "importerror: ", "oserror: "];
@@ -299,8 +302,15 @@ fn reports_exception(text: &str) -> bool {
     if text.contains("_throws_with") {
         return false;
     }
-    let is_marked = |mark: &&str| text.contains(mark) && !text.split(mark).take(1).any(is_quoted);
-    EXCEPTION_MARKS.iter().any(is_marked)
+    for mark in EXCEPTION_MARKS {
+        if text.contains(mark)
+            && let Some((before, _)) = text.split_once(mark)
+            && !is_quoted(before)
+        {
+            return true;
+        }
+    }
+    false
 }
 
 /// Whether what follows `before` is in a string, a comment or a compiler's numbered source line.
@@ -310,21 +320,28 @@ fn is_quoted(before: &str) -> bool {
     let quotes_a_report = before.contains("level=error msg=")
         || unquoted.contains("cuda error")
         || unquoted.contains("hip error");
-    (before.matches('"').count() % 2 == 1 && !quotes_a_report)
-        || before.contains("// ")
-        || before.split_once(" | ").is_some_and(|(line, _)| line.trim().parse::<u32>().is_ok())
+    let is_in_string = before.matches('"').count() % 2 == 1 && !quotes_a_report;
+    let is_in_comment = before.contains("// ");
+    let is_in_numbered_source =
+        before.split_once(" | ").is_some_and(|(number, _)| number.trim().parse::<u32>().is_ok());
+    is_in_string || is_in_comment || is_in_numbered_source
 }
 
-fn is_innocent(text: &str) -> bool {
+/// Whether `text` is an assertion's value, a warning or some other harmless remark.
+fn is_harmless(text: &str) -> bool {
     let text = text.replace("unexpected", "");
     let value_labels = ["which is: ", "actual: ", "value of: ", "values: "];
     value_labels.iter().any(|label| text.trim_start().starts_with(label))
-        || INNOCENT.iter().any(|mark| text.contains(mark))
+        || HARMLESS_MARKS.iter().any(|mark| text.contains(mark))
 }
 
+/// Whether `text` uses the words for a full disk to report some other limit.
 fn is_another_limit(text: &str) -> bool {
     // A program that runs out of GPU memory may well say "no space left on device 0".
-    let is_numbered = |(_, rest): (_, &str)| rest.starts_with(|c: char| c.is_ascii_digit());
-    text.split_once("left on device ").is_some_and(is_numbered)
-        || OTHER_LIMITS.iter().any(|mark| text.contains(mark))
+    if let Some((_, rest)) = text.split_once("left on device ")
+        && rest.starts_with(|c: char| c.is_ascii_digit())
+    {
+        return true;
+    }
+    OTHER_LIMITS.iter().any(|mark| text.contains(mark))
 }
