@@ -9,10 +9,22 @@ use super::finding::{self, home_made, launcher};
 use super::framework::{Account, Readers};
 use super::line::Line;
 use super::{FailedCase, TestFailure};
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::text::without_escapes;
 
-/// Explains the console output of one test.
+/// Finds out from one test's console output why it failed.
+///
+/// ```
+/// let output = "\
+/// [ RUN      ] Grid.Refines
+/// grid.cpp:7: Failure
+/// too few cells
+/// [  FAILED  ] Grid.Refines (0 ms)
+/// ";
+/// let failure = gantry_results::explain_test(output);
+/// assert_eq!(failure.cases[0].name, "Grid.Refines");
+/// assert_eq!(failure.cases[0].message, "too few cells");
+/// ```
 pub fn explain_test(output: &str) -> TestFailure {
     let output = without_escapes(output);
     let lines = lines_by_rank(&output);
@@ -37,6 +49,7 @@ pub fn explain_test(output: &str) -> TestFailure {
     for (_, account) in accounts {
         add_account(&mut failure, account, &findings);
     }
+    // A case that failed anywhere has not passed, and one that passed on many ranks is named once.
     let mut named: HashSet<_> = failure.cases.iter().map(|case| case.name.clone()).collect();
     failure.passed_cases.retain(|name| named.insert(name.clone()));
 
@@ -64,6 +77,8 @@ fn lines_by_rank(output: &str) -> Vec<Line<'_>> {
     lines
 }
 
+/// Adds what one framework said to `failure`. A case that never ended is blamed on the last
+/// finding after its start.
 fn add_account(failure: &mut TestFailure, account: Account, findings: &[(usize, Diagnostic)]) {
     failure.complete &= account.is_complete();
     failure.seed = failure.seed.or(account.seed);
@@ -85,7 +100,9 @@ fn add_account(failure: &mut TestFailure, account: Account, findings: &[(usize, 
     }
 }
 
-/// A test's own `file:line: message` often tells why a rank aborted, so the cause has both.
+/// Chooses between a launcher's report of a dead rank and a guess from the test's own words.
+///
+/// A test's own `file:line: message` often tells why a rank aborted, so then the two are joined.
 fn death_or_guess(death: Option<Diagnostic>, guess: Option<Diagnostic>) -> Option<Diagnostic> {
     let Some(mut death) = death else { return guess };
     if let Some(guess) = guess

@@ -3,7 +3,7 @@
 //! Colour is removed before a line gets here. What a line means is left to `framework` and
 //! `finding`.
 
-use crate::Location;
+use crate::diagnostic::Location;
 
 /// A line without its rank's tag and its trailing white space.
 #[derive(Debug, Clone, Copy)]

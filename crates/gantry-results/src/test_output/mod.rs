@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use explain::explain_test;
 pub use stream::{Inspection, Inspector};
 
-use crate::{Diagnostic, Location};
+use crate::diagnostic::{Diagnostic, Location};
 
 /// A test framework whose console output is understood.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -2,8 +2,8 @@
 //! (once cuda-memcheck) and Valgrind. Both exit as the program did unless they are told otherwise.
 
 use super::sanitizer::is_own;
+use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::line::{after, around, split_number};
-use crate::{Diagnostic, Location};
 
 const NVIDIA_PREFIX: &str = "========= ";
 const SUMMARY: &str = "ERROR SUMMARY: ";
@@ -42,6 +42,7 @@ const VALGRIND_ERRORS: [&str; 12] = [
 /// How many lines of a report are searched for a place.
 pub(super) const REPORT_LINES: usize = 30;
 
+/// A tool that runs a program and checks it from outside.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Checker {
     ComputeSanitizer,
@@ -57,6 +58,7 @@ impl Checker {
     }
 }
 
+/// Returns the words by which the stream picks out a checker's lines.
 pub(super) fn words() -> Vec<&'static str> {
     [&[NVIDIA_PREFIX, SUMMARY][..], &VALGRIND_ERRORS].concat()
 }
@@ -64,8 +66,11 @@ pub(super) fn words() -> Vec<&'static str> {
 /// The tool that printed this line, and what follows its prefix.
 pub(super) fn split(text: &str) -> Option<(Checker, &str)> {
     if let Some((head, rest)) = around(text, NVIDIA_PREFIX) {
-        // A longer rule is a test's own decoration.
-        return (!head.ends_with('=')).then_some((Checker::ComputeSanitizer, rest));
+        // A longer row of `=` is a test's own decoration.
+        if head.ends_with('=') {
+            return None;
+        }
+        return Some((Checker::ComputeSanitizer, rest));
     }
     // The prefix is `==123== `, or has a time before the process's number.
     let (head, rest) = around(text, "== ")?;
@@ -130,9 +135,11 @@ pub(super) fn report(lines: &[&str]) -> Option<Diagnostic> {
 /// The finding in a summary that counts errors, for when no report of a known kind came before.
 pub(super) fn from_summary(text: &str) -> Option<Diagnostic> {
     let (checker, errors) = summary(text)?;
+    if errors == 0 {
+        return None;
+    }
     let (_, words) = split(text)?;
-    let finding = Diagnostic::new(checker.name(), format!("{}: {words}", checker.name()));
-    (errors > 0).then(|| finding.quoting([text]))
+    Some(Diagnostic::new(checker.name(), format!("{}: {words}", checker.name())).quoting([text]))
 }
 
 /// The function and the place in what follows a frame's `at` or `by`.

@@ -2,35 +2,48 @@
 //!
 //! A guess explains a test that has failed. It never decides a verdict.
 
-use crate::{Diagnostic, Location};
+use crate::diagnostic::{Diagnostic, Location};
 
 const SOURCES: [&str; 12] =
     ["c", "cc", "cpp", "cxx", "cu", "cuh", "hip", "h", "hh", "hpp", "f90", "F90"];
 
-/// The first `file:line: message` that speaks of a failure, or else the last of any kind.
+/// Returns the first `file:line: message` that speaks of a failure, or else the last of any kind.
 pub(crate) fn find(lines: &[&str]) -> Option<Diagnostic> {
-    let placed = |line: &&str| {
-        let (end, mut place) = line.match_indices(": ").take(3).find_map(|(end, _)| {
-            Some((end, Location::parse(line[..end].rsplit(": ").next()?.trim_start())?))
-        })?;
-        // A label such as `FAIL` may come first; an absolute path may have spaces of its own.
-        if !place.file.starts_with('/') {
-            let start = place.file.find(" /").or_else(|| place.file.rfind(' '));
-            place.file.drain(..start.map_or(0, |space| space + 1));
+    let mut failures = lines.iter().copied().filter(|line| speaks_of_failure(line));
+    failures.find_map(parse).or_else(|| lines.iter().copied().rev().find_map(parse))
+}
+
+fn speaks_of_failure(line: &str) -> bool {
+    let line = line.to_ascii_lowercase();
+    ["fail", "error", "expected"].iter().any(|word| line.contains(word))
+}
+
+/// Reads `file:line: message`, if the file is a source file and the message is not just a remark.
+fn parse(line: &str) -> Option<Diagnostic> {
+    let (mut place, message) = split_place(line)?;
+    // A label such as `FAIL` may come first; an absolute path may have spaces of its own.
+    if !place.file.starts_with('/')
+        && let Some(space) = place.file.find(" /").or_else(|| place.file.rfind(' '))
+    {
+        place.file.drain(..=space);
+    }
+    let extension = place.file.rsplit('.').next()?;
+    let is_remark = message.starts_with("warning") || message.starts_with("note");
+    if !SOURCES.contains(&extension) || is_remark {
+        return None;
+    }
+    Some(Diagnostic::new("test", message).at(Some(place)).quoting([line]))
+}
+
+/// Finds a place among the first three fields that end in `: `, and the text after it.
+fn split_place(line: &str) -> Option<(Location, &str)> {
+    let mut rest = line;
+    for _ in 0..3 {
+        let (field, after_field) = rest.split_once(": ")?;
+        if let Some(place) = Location::parse(field.trim_start()) {
+            return Some((place, after_field));
         }
-        let message = &line[end + 2..];
-        let is_source = SOURCES.contains(&place.file.rsplit('.').next()?);
-        let is_remark = ["warning", "note"].iter().any(|word| message.starts_with(word));
-        (is_source && !is_remark)
-            .then(|| Diagnostic::new("test", message).at(Some(place)).quoting([line]))
-    };
-    let speaks_of_failure = |line: &&&str| {
-        let line = line.to_ascii_lowercase();
-        ["fail", "error", "expected"].iter().any(|word| line.contains(word))
-    };
-    lines
-        .iter()
-        .filter(speaks_of_failure)
-        .find_map(placed)
-        .or_else(|| lines.iter().rev().find_map(placed))
+        rest = after_field;
+    }
+    None
 }

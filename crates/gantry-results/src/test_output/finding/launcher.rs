@@ -4,7 +4,7 @@
 //! A rank that only exited with a status other than 0 is no finding, since a framework does that
 //! after any failed case.
 
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 use crate::test_output::line::{after, around, split_number};
 
 const NOTICED: &str = "noticed that process rank ";
@@ -24,7 +24,10 @@ pub(super) fn is_heading(text: &str) -> bool {
     WORDS.iter().any(|words| text.contains(words))
 }
 
-/// The death that says most. The launcher itself kills the other ranks after the first has died.
+/// Finds the report of the rank whose death is most likely the cause.
+///
+/// The launcher itself kills the other ranks after the first has died, so a killed rank is chosen
+/// only if there is no other.
 pub(crate) fn find(lines: &[&str]) -> Option<Diagnostic> {
     let mut killed = None;
     for index in 0..lines.len() {
@@ -62,6 +65,7 @@ fn open_mpi(paragraph: &str, first_line: &str) -> Option<String> {
         return Some(format!("rank {rank} exited without calling MPI_Finalize"));
     }
     let (rank, _) = after(first_line, ABORTED).and_then(split_number)?;
+    // The first letter is left out so that both `errorcode` and `Errorcode` match.
     let code = after(paragraph, "rrorcode").unwrap_or_default().trim_start_matches([':', ' ']);
     match code.split([' ', '.']).next() {
         None | Some("") => Some(format!("rank {rank} called MPI_Abort")),

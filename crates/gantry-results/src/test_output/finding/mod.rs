@@ -13,7 +13,7 @@ mod watch;
 pub(super) use watch::Watch;
 
 use super::line::Line;
-use crate::Diagnostic;
+use crate::diagnostic::Diagnostic;
 
 const MOST_FINDINGS: usize = 1000;
 
@@ -33,6 +33,7 @@ pub(super) fn all(lines: &[Line<'_>], texts: &[&str]) -> Vec<(usize, Diagnostic)
     let checker_has_errors = tally.checker_with_errors().is_some();
 
     let mut findings = Vec::new();
+    // A tool's summary line is used only if no full report is found.
     let mut summary = None;
     for (index, line) in lines.iter().enumerate() {
         // What a death test's child printed is part of that case's own message.
@@ -47,8 +48,9 @@ pub(super) fn all(lines: &[Line<'_>], texts: &[&str]) -> Vec<(usize, Diagnostic)
         if let Some(finding) = finding {
             findings.push((index, finding));
         } else if summary.is_none() {
-            let finding = sanitizer::from_summary(line.text);
-            summary = finding.or_else(|| checker::from_summary(line.text)).map(|it| (index, it));
+            let from_summary =
+                sanitizer::from_summary(line.text).or_else(|| checker::from_summary(line.text));
+            summary = from_summary.map(|finding| (index, finding));
         }
         if findings.len() == MOST_FINDINGS {
             break;

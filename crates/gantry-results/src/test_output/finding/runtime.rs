@@ -1,10 +1,10 @@
-//! Recognises the last words of the C, C++ and Fortran runtimes.
+//! Recognises what the C, C++ and Fortran runtimes print as they abort a program.
 //!
-//! They explain a test that has failed, and never decide a verdict: a test may well print them
+//! These explain a test that has failed, and never decide a verdict: a test may well print them
 //! about a child that it meant to kill.
 
+use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::line::{after, around};
-use crate::{Diagnostic, Location};
 
 const LIBSTDCXX: &str = "terminate called after throwing an instance of ";
 const LIBCXX: &str = " uncaught exception of type ";
@@ -23,7 +23,7 @@ pub(super) fn is_heading(text: &str) -> bool {
     fortran_place(text).is_some() || report(&[text]).is_some()
 }
 
-/// ``program: a.cpp:3: int f(): Assertion `x' failed.``, and its kin from libstdc++ and GPUs.
+/// Reads ``program: a.cpp:3: int f(): Assertion `x' failed.``, also from libstdc++ and GPUs.
 fn assertion(lines: &[&str]) -> Option<Diagnostic> {
     if !lines[0].ends_with(" failed.") {
         return None;
@@ -34,6 +34,7 @@ fn assertion(lines: &[&str]) -> Option<Diagnostic> {
     Some(Diagnostic::new("assert", what).at(place).quoting(&lines[..1]))
 }
 
+/// Reads the report of an uncaught exception, and the `what():` that libstdc++ puts under it.
 fn exception(lines: &[&str]) -> Option<Diagnostic> {
     let kind = after(lines[0], LIBSTDCXX).or_else(|| after(lines[0], LIBCXX))?;
     let kind = kind.trim_matches('\'');
@@ -47,7 +48,7 @@ fn exception(lines: &[&str]) -> Option<Diagnostic> {
 /// gfortran puts the place, when it knows one, on the line before the error.
 fn fortran(lines: &[&str]) -> Option<Diagnostic> {
     let location = fortran_place(lines[0]);
-    let index = usize::from(location.is_some());
+    let index = if location.is_some() { 1 } else { 0 };
     let what = after(lines.get(index)?, FORTRAN_ERROR)?;
     let finding = Diagnostic::new("gfortran", format!("{FORTRAN_ERROR}{what}"));
     Some(finding.at(location).quoting(&lines[..=index]))

@@ -1,8 +1,8 @@
 //! Recognises the reports of the compilers' sanitizers: address, leak, thread, memory and
 //! undefined behaviour. Tools that run a program from outside are left to `checker`.
 
+use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::line::around;
-use crate::{Diagnostic, Location};
 
 const UNDEFINED: &str = "UndefinedBehaviorSanitizer";
 const RUNTIME_ERROR: &str = ": runtime error: ";
@@ -48,7 +48,8 @@ const COMPILED: [&str; 18] = [
 /// This decides a verdict, so a line that merely mentions a sanitizer is not enough.
 pub(super) fn proof(text: &str) -> Option<&'static str> {
     if let Some((location, _)) = undefined_behaviour(text) {
-        return location.column.map(|_| UNDEFINED);
+        // The sanitizer gives a column, which a test's own message seldom has.
+        return if location.column.is_some() { Some(UNDEFINED) } else { None };
     }
     if let Some((tool, _)) = summary(text) {
         return Some(tool);
@@ -81,6 +82,7 @@ fn split_tool(text: &str) -> Option<(&'static str, &str)> {
     Some((tool, text[tool.len()..].strip_prefix(": ")?))
 }
 
+/// Splits `a.cpp:3:5: runtime error: message` into the place and the message.
 pub(super) fn undefined_behaviour(text: &str) -> Option<(Location, &str)> {
     let (head, what) = around(text, RUNTIME_ERROR)?;
     // The place may follow text that had no newline, and that text may have quotes.
@@ -108,17 +110,21 @@ pub(super) fn report(lines: &[&str]) -> Option<Diagnostic> {
     let ends = [" on address", " on unknown address", " on 0x", " (pid="];
     let what = ends.iter().find_map(|end| text.split_once(end)).map_or(text, |(what, _)| what);
 
+    let finding = Diagnostic::new(tool, format!("{tool}: {what}"));
+
+    let Some((frame_index, location)) = first_own_frame(lines) else {
+        return Some(finding.quoting(lines.iter().take(4)));
+    };
+    // Quote as far as the project's own frame, and leave out the middle if that is far down.
+    const OPENING_LINES: usize = 6;
+    let opening = &lines[..frame_index.min(OPENING_LINES)];
+    Some(finding.at(Some(location)).quoting(opening).quoting([lines[frame_index]]))
+}
+
+/// Returns the index and the place of the report's first frame in the project's own code.
+fn first_own_frame(lines: &[&str]) -> Option<(usize, Location)> {
     let report = lines.iter().take(REPORT_LINES).take_while(|line| !line.starts_with("SUMMARY: "));
-    let own = report.enumerate().find_map(|(index, line)| Some((index, own_frame(line)?)));
-    let (shown, location) = own.unzip();
-    let far_frame = shown.filter(|&index| index >= 6).map(|index| lines[index]);
-    let start = lines.iter().take(shown.map_or(4, |index| 6.min(index + 1)));
-    Some(
-        Diagnostic::new(tool, format!("{tool}: {what}"))
-            .at(location)
-            .quoting(start)
-            .quoting(far_frame),
-    )
+    report.enumerate().find_map(|(index, line)| Some((index, own_frame(line)?)))
 }
 
 /// The finding in a `SUMMARY:` line, for when the rest of its report is missing.
@@ -128,7 +134,9 @@ pub(super) fn from_summary(text: &str) -> Option<Diagnostic> {
     Some(Diagnostic::new(tool, format!("{tool}: {what}")).at(location).quoting([text]))
 }
 
-/// `#1 0x55 in f(int) /src/a.cpp:3`, which ThreadSanitizer follows with `(program+0x1)`.
+/// Returns the place of a stack frame, if it is in the project's own code.
+///
+/// A frame reads `#1 0x55 in f(int) /src/a.cpp:3`. ThreadSanitizer adds `(program+0x1)`.
 pub(super) fn own_frame(line: &str) -> Option<Location> {
     let frame = line.trim_start().strip_prefix('#')?;
     let frame = if frame.ends_with(')') {

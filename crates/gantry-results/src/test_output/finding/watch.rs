@@ -12,7 +12,7 @@ const MOST_REPORTS: usize = 3;
 /// How many lines of one report are kept, beside a later frame in the project's own code.
 const KEPT_LINES: usize = 7;
 const EVIDENCE_OF_PROOFS: usize = 9 << 10;
-const EVIDENCE_OF_LAST_WORDS: usize = 4 << 10;
+const EVIDENCE_OF_CRASHES: usize = 4 << 10;
 
 /// Decides whether a sanitizer or a checker has reported a finding.
 #[derive(Debug, Default)]
@@ -42,12 +42,15 @@ impl Tally {
         false
     }
 
-    /// A summary has the last word, but `valgrind -q` prints none, and nor does a killed tool.
+    /// Returns the checker that found errors, if any did.
+    ///
+    /// Its summary decides. Without one, as from `valgrind -q` or a killed tool, its reports do.
     pub(super) fn checker_with_errors(&self) -> Option<Checker> {
         self.counted.or(self.uncounted)
     }
 }
 
+/// Who printed a report.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Kind {
     Sanitizer,
@@ -60,6 +63,7 @@ enum Kind {
 #[derive(Debug)]
 struct Report {
     kind: Kind,
+    /// The number of its first line.
     number: usize,
     rank: Option<u32>,
     lines: Vec<String>,
@@ -73,19 +77,22 @@ pub(crate) struct Watched {
     /// The tool whose finding fails the test.
     pub(crate) tool: Option<&'static str>,
     /// A runtime or a launcher spoke of a process that died.
-    pub(crate) has_last_words: bool,
+    pub(crate) has_crash_report: bool,
     pub(crate) evidence: Extract,
 }
 
+/// Collects the findings in a stream of lines.
 #[derive(Debug, Default)]
 pub(crate) struct Watch {
     tally: Tally,
     report: Option<Report>,
     /// How many reports have been kept, by [`Kind`].
     kept: [usize; 4],
+    /// The reports of sanitizers and checkers, which fail a test.
     proofs: Extract,
-    last_words: Extract,
-    has_last_words: bool,
+    /// The reports of runtimes and launchers, which only explain a failure.
+    crash_reports: Extract,
+    has_crash_report: bool,
 }
 
 impl Watch {
@@ -155,8 +162,8 @@ impl Watch {
         if matches!(report.kind, Kind::Sanitizer | Kind::Checker) {
             self.proofs.keep(report.number, &lines, EVIDENCE_OF_PROOFS);
         } else if runtime::report(&lines).or_else(|| launcher::report(&lines)).is_some() {
-            self.has_last_words = true;
-            self.last_words.keep(report.number, &lines, EVIDENCE_OF_LAST_WORDS);
+            self.has_crash_report = true;
+            self.crash_reports.keep(report.number, &lines, EVIDENCE_OF_CRASHES);
         } else {
             return;
         }
@@ -167,11 +174,11 @@ impl Watch {
         self.end_report();
         let checker = self.tally.checker_with_errors().map(Checker::name);
         let tool = self.tally.sanitizer.or(checker);
-        let mut evidence = self.last_words;
+        let mut evidence = self.crash_reports;
         if tool.is_some() {
             evidence.merge(self.proofs, usize::MAX);
         }
-        Watched { tool, has_last_words: self.has_last_words, evidence }
+        Watched { tool, has_crash_report: self.has_crash_report, evidence }
     }
 }
 

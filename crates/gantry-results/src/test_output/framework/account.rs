@@ -4,9 +4,10 @@
 
 use std::collections::HashMap;
 
+use crate::case::Counts;
+use crate::diagnostic::Diagnostic;
 use crate::test_output::FailedCase;
 use crate::test_output::extract::Extract;
-use crate::{Counts, Diagnostic};
 
 /// How many bytes of names and messages one list of cases may hold.
 pub(super) const LARGEST_LIST: usize = 4 << 20;
@@ -14,7 +15,8 @@ pub(super) const LARGEST_LIST: usize = 4 << 20;
 pub(super) const NO_MESSAGE: &str = "failed";
 /// How much evidence the failed cases may fill.
 const EVIDENCE_OF_CASES: usize = 14 << 10;
-/// The rest is for the few lines that must always fit, such as the seed.
+/// How much evidence there may be in all. What the cases cannot fill is for the few lines that
+/// must always fit, such as the seed.
 const EVIDENCE: usize = 18 << 10;
 
 /// The sum of all the programs and ranks that used one framework.
@@ -29,7 +31,7 @@ pub(crate) struct Account {
     /// A program started and never reached its summary.
     pub(crate) stopped: bool,
     /// Something went wrong that `cases` does not name.
-    pub(crate) has_gaps: bool,
+    pub(crate) has_unlisted_failure: bool,
     pub(crate) counts: Counts,
     pub(crate) seed: Option<u64>,
     /// The failed cases, each once.
@@ -65,7 +67,7 @@ impl Account {
             return;
         }
         if self.listed_bytes > LARGEST_LIST {
-            self.has_gaps = true;
+            self.has_unlisted_failure = true;
             return;
         }
         let file = case.location.as_ref().map_or(0, |place| place.file.len());
@@ -82,15 +84,15 @@ impl Account {
 
     /// Whether every program reached its summary, and `cases` names all that went wrong.
     pub(crate) fn is_complete(&self) -> bool {
-        !self.stopped && !self.has_gaps && self.stray.is_none()
+        !self.stopped && !self.has_unlisted_failure && self.stray.is_none()
     }
 
     /// Forgets the failed checks if the framework let them pass, as it does with expected failures.
-    pub(super) fn settled(mut self) -> Self {
+    pub(super) fn without_expected_failures(mut self) -> Self {
         if !self.failed && !self.stopped {
             self.cases.clear();
             self.stray = None;
-            self.has_gaps = false;
+            self.has_unlisted_failure = false;
             self.evidence = Extract::default();
         }
         self

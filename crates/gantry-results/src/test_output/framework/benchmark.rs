@@ -19,6 +19,7 @@ pub(super) const WORDS: &[&str] = &[START, NO_MATCH, JSON_CONTEXT];
 /// The ends of the names of rows that sum up a benchmark's repetitions.
 const AGGREGATES: [&str; 3] = ["_mean", "_median", "_stddev"];
 
+/// Adds up the results of every Google Benchmark program in one output.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     account: Account,
@@ -36,7 +37,7 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    /// A row has no fixed words.
+    /// Every line after the start is wanted, since a row of results has no fixed words.
     pub(super) fn wants_next_line(&self) -> bool {
         self.has_started
     }

@@ -27,6 +27,16 @@ pub(super) const WORDS: &[&str] = &[
 /// How deep suites are followed.
 const DEEPEST: usize = 64;
 
+/// A failure with no place. The next line may give one, as the last checkpoint.
+#[derive(Debug)]
+struct UnplacedFailure {
+    number: usize,
+    case: FailedCase,
+    /// The line that reported it.
+    printed: String,
+}
+
+/// Adds up the lines of every Boost.Test program and rank in one output.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     account: Account,
@@ -47,8 +57,7 @@ pub(super) struct Reader {
     suites: Vec<String>,
     /// The case that was entered and not left, with the number of its line.
     open: Option<(usize, String)>,
-    /// A failure with no place, which the next line may give as the last checkpoint.
-    unplaced: Option<(usize, FailedCase, String)>,
+    unplaced: Option<UnplacedFailure>,
     last_failed: String,
     failed_cases: u64,
     logged_failures: u64,
@@ -109,7 +118,8 @@ impl Reader {
         self.last_failed.clear();
     }
 
-    fn doubt_plan(&mut self) {
+    /// Stops assuming that the latest program ran all the cases that it planned.
+    fn uncount_planned_cases(&mut self) {
         self.ran = self.ran.saturating_sub(self.last_planned);
     }
 
@@ -117,7 +127,7 @@ impl Reader {
         let Some((kind, name)) = kind_and_name(unit) else { return };
         match kind {
             "module" => {
-                self.doubt_plan();
+                self.uncount_planned_cases();
                 self.is_verbose = true;
                 self.suites.clear();
             }
@@ -133,7 +143,9 @@ impl Reader {
     fn leave(&mut self, unit: &str) {
         match kind_and_name(unit) {
             Some(("module", _)) => self.modules_left += 1,
-            Some(("suite", _)) => drop(self.suites.pop()),
+            Some(("suite", _)) => {
+                self.suites.pop();
+            }
             Some(("case", _)) => self.open = None,
             _ => {}
         }
@@ -146,8 +158,8 @@ impl Reader {
         let Some(location) = place(head) else { return };
         self.logged_failures += 1;
         // After these signals Boost.Test reports as usual, though later cases never ran.
-        self.account.has_gaps |= message.starts_with(" signal: ");
-        self.account.has_gaps |= message.starts_with(" memory access violation");
+        self.account.has_unlisted_failure |= message.starts_with(" signal: ");
+        self.account.has_unlisted_failure |= message.starts_with(" memory access violation");
         if name == self.last_failed {
             return;
         }
@@ -156,16 +168,20 @@ impl Reader {
 
         let mut case = FailedCase { name: name.into(), message: one_line(message), location: None };
         if location.line == 0 {
-            self.unplaced = Some((line.number, case, line.text.to_owned()));
+            let printed = line.text.to_owned();
+            self.unplaced = Some(UnplacedFailure { number: line.number, case, printed });
             return;
         }
         case.location = Some(location);
         self.account.add_case(case, line.number, &[line.text]);
     }
 
+    /// Lists the failure that is waiting for a place, which `text`, the next line, may give.
     fn place_failure(&mut self, text: &str) {
-        let Some((number, mut case, failure)) = self.unplaced.take() else { return };
-        let mut lines = vec![failure.as_str()];
+        let Some(UnplacedFailure { number, mut case, printed }) = self.unplaced.take() else {
+            return;
+        };
+        let mut lines = vec![printed.as_str()];
         if let Some((head, _)) = around(text, CHECKPOINT) {
             case.location = place(head);
             lines.push(text);
@@ -177,13 +193,15 @@ impl Reader {
     fn read_confirmation(&mut self, words: &str) {
         if words.starts_with("No errors detected") {
             // A program that logs nothing has run some case, or it would have complained.
-            self.ran += u64::from(self.reports >= self.starts);
+            if self.reports >= self.starts {
+                self.ran += 1;
+            }
             self.end_report(false);
         } else if !words.contains("test module \"") {
             // The stars are someone else's.
         } else if words.contains("\" was skipped") {
             if !self.is_verbose {
-                self.doubt_plan();
+                self.uncount_planned_cases();
             }
             self.end_report(false);
         } else if let Some((count, _)) = split_number(words) {
@@ -191,7 +209,7 @@ impl Reader {
             self.end_report(true);
         } else {
             // The module was aborted, or had errors that are no case's.
-            self.account.has_gaps = true;
+            self.account.has_unlisted_failure = true;
             self.account.failed = true;
             if words.starts_with("Errors") {
                 self.end_report(true);
@@ -206,14 +224,14 @@ impl Reader {
             "has passed" | "was skipped" => self.end_report(false),
             "has failed" => self.end_report(true),
             "was aborted" | "has timed out" => {
-                self.account.has_gaps = true;
+                self.account.has_unlisted_failure = true;
                 self.end_report(true);
             }
             _ => return,
         }
         self.in_report = outcome.ends_with(" with:");
         if !self.is_verbose {
-            self.doubt_plan();
+            self.uncount_planned_cases();
         }
     }
 
@@ -242,15 +260,15 @@ impl Reader {
         self.place_failure("");
         // Without a report there is no telling that a failure was expected.
         self.account.failed |= self.logged_failures > 0 && self.reports == 0;
-        self.account.has_gaps |= self.logged_failures < self.reported_failures.max(1);
+        self.account.has_unlisted_failure |= self.logged_failures < self.reported_failures.max(1);
 
         let ends = self.reports.max(self.modules_left);
         let is_end_visible = self.is_verbose || !self.has_no_report;
         self.account.stopped = self.starts > ends && is_end_visible;
-        self.account.has_gaps |= self.starts > ends;
+        self.account.has_unlisted_failure |= self.starts > ends;
         self.account.concluded |= ends > 0;
         if self.starts > ends && !self.is_verbose {
-            self.doubt_plan();
+            self.uncount_planned_cases();
         }
 
         let mut failed = 0;
@@ -261,7 +279,9 @@ impl Reader {
         if self.account.stopped
             && let Some((number, name)) = self.open.take()
         {
-            failed += u64::from(!self.account.has_case(&name));
+            if !self.account.has_case(&name) {
+                failed += 1;
+            }
             self.account.keep(number, &[format!("Entering test case \"{name}\"")]);
             self.account.running.push((number, name));
         }

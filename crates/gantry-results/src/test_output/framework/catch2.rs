@@ -6,10 +6,10 @@
 use std::collections::HashSet;
 
 use super::account::{Account, LARGEST_LIST};
+use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::FailedCase;
 use crate::test_output::line::{Line, after, around, column, place, split_number};
 use crate::text::one_line;
-use crate::{Diagnostic, Location};
 
 const SEED: &str = "Randomness seeded to: ";
 const COMPACT_SEED: &str = "RNG seed: ";
@@ -39,6 +39,16 @@ const WIDTH: usize = 79;
 const HEADING_LINES: usize = 40;
 const MESSAGE_LINES: usize = 12;
 
+/// The numbers of cases that one program reports at its end.
+#[derive(Default)]
+struct Totals {
+    passed: u64,
+    failed: u64,
+    /// The cases that failed as they were expected to.
+    expected: u64,
+    skipped: u64,
+}
+
 /// The first failed check under a heading, while its message is being read.
 #[derive(Debug)]
 struct Check {
@@ -48,9 +58,11 @@ struct Check {
     message: Vec<String>,
 }
 
+/// Adds up the lines of every Catch2 program and rank in one output.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     account: Account,
+    /// How many programs have started and have yet to print their totals.
     unfinished: u64,
     is_version_2: bool,
     /// Something has shown that words as common as `No tests ran` would be Catch2's.
@@ -81,7 +93,7 @@ impl Reader {
             self.read_heading(text);
         }
         // After a signal Catch2 prints its totals too, though later cases never ran.
-        self.account.has_gaps |= text.contains(CRASH);
+        self.account.has_unlisted_failure |= text.contains(CRASH);
 
         if text.ends_with(" host application.") && text.contains(" is a Catch") {
             self.is_version_2 = text.contains(" is a Catch v");
@@ -112,7 +124,7 @@ impl Reader {
 
     fn start(&mut self) {
         // When the lines of two ranks mix, a check may stand under the other rank's heading.
-        self.account.has_gaps |= self.unfinished > 0;
+        self.account.has_unlisted_failure |= self.unfinished > 0;
         self.account.seen = true;
         self.expects_totals = true;
         self.unfinished += 1;
@@ -189,22 +201,25 @@ impl Reader {
         self.account.keep(line.number, &[line.text]);
     }
 
+    /// Reads the totals with which a program ends, if `text` has them.
     fn read_totals(&mut self, text: &str) {
         if let Some(totals) = after(text, ALL_PASSED) {
             if let Some(count) = after(totals, " in ").and_then(count_of_cases) {
-                self.sum_up(count, 0, 0, 0);
+                self.sum_up(Totals { passed: count, ..Totals::default() });
             }
         } else if let Some(totals) = after(text, "test cases: ") {
             let is_doctest = text.contains("[doctest]");
             if self.expects_totals && totals.contains(" | ") && !is_doctest {
-                let passed = column(totals, "passed");
-                let failed = column(totals, "failed");
-                let expected = column(totals, "failed as expected");
-                self.sum_up(passed, failed, expected, column(totals, "skipped"));
+                self.sum_up(Totals {
+                    passed: column(totals, "passed"),
+                    failed: column(totals, "failed"),
+                    expected: column(totals, "failed as expected"),
+                    skipped: column(totals, "skipped"),
+                });
             }
         } else if text.trim_end_matches('.').trim_start() == "No tests ran" {
             if self.expects_totals {
-                self.sum_up(0, 0, 0, 0);
+                self.sum_up(Totals::default());
             }
         } else if text.ends_with('.') && text.contains(" assertion") {
             self.read_compact_totals(text);
@@ -216,15 +231,17 @@ impl Reader {
     fn read_compact_totals(&mut self, text: &str) {
         if let Some(count) = after(text, "Failed ").and_then(count_of_cases) {
             if text.contains(", failed ") && count > 0 {
-                self.sum_up(0, count, 0, 0);
+                self.sum_up(Totals { failed: count, ..Totals::default() });
             }
         } else if let Some(count) = after(text, "Passed ").and_then(count_of_cases) {
             // With no case at all it says `No tests ran`, so none passed means an expected failure.
-            self.sum_up(count, 0, u64::from(count == 0), 0);
+            let expected = if count == 0 { 1 } else { 0 };
+            self.sum_up(Totals { passed: count, expected, ..Totals::default() });
         }
     }
 
-    fn sum_up(&mut self, passed: u64, failed: u64, expected: u64, skipped: u64) {
+    fn sum_up(&mut self, totals: Totals) {
+        let Totals { passed, failed, expected, skipped } = totals;
         self.end_check();
         self.account.seen = true;
         self.account.concluded = true;
@@ -232,9 +249,9 @@ impl Reader {
         self.account.failed |= failed > 0;
         // A `[!shouldfail]` case that passed has failed without a word.
         let named = self.named.len() as u64;
-        self.account.has_gaps |= failed > 0 && named < failed + expected;
+        self.account.has_unlisted_failure |= failed > 0 && named < failed + expected;
         // These totals are not those of the program that named the cases.
-        self.account.has_gaps |= named > failed + expected;
+        self.account.has_unlisted_failure |= named > failed + expected;
         self.has_expected_failure |= expected > 0;
         self.unfinished = self.unfinished.saturating_sub(1);
         self.named.clear();
@@ -250,7 +267,7 @@ impl Reader {
             self.unfinished += 1;
         }
         self.account.stopped = self.unfinished > 0;
-        self.account.has_gaps |= !self.named.is_empty();
+        self.account.has_unlisted_failure |= !self.named.is_empty();
 
         if self.account.stray.is_some() {
             let seed = self.account.seed.map(|seed| format!("{COMPACT_SEED}{seed}"));
@@ -264,9 +281,9 @@ impl Reader {
     }
 }
 
-/// A rule may follow text that had no newline.
-fn ends_with_rule(text: &str, of: u8) -> bool {
-    text.len() >= 40 && text.bytes().rev().take(40).all(|byte| byte == of)
+/// Whether `text` ends with a long row of `character`. It may follow text that had no newline.
+fn ends_with_rule(text: &str, character: u8) -> bool {
+    text.len() >= 40 && text.bytes().rev().take(40).all(|byte| byte == character)
 }
 
 /// Reads `3 test cases`, which the compact reporter may put after `all` or `both`.

@@ -3,7 +3,7 @@
 //! doctest counts the cases that a filter left out as skipped, so its count of skips is not used.
 
 use super::account::Account;
-use crate::Location;
+use crate::diagnostic::Location;
 use crate::test_output::FailedCase;
 use crate::test_output::line::{Line, after, around, column, place};
 use crate::text::one_line;
@@ -13,8 +13,11 @@ const HEADING: &str = "TEST CASE:  ";
 const SCENARIO: &str = "  Scenario: ";
 const EXCUSED: &str = "marking it as not failed";
 
+/// The first letter is left out so that both `marking` and `Marking` match.
+const MARKED_FAILED: &str = "arking it as failed";
+
 pub(super) const WORDS: &[&str] =
-    &["[doctest]", HEADING, "Scenario: ", "ERROR: ", EXCUSED, "arking it as failed"];
+    &["[doctest]", HEADING, "Scenario: ", "ERROR: ", EXCUSED, MARKED_FAILED];
 
 const MESSAGE_LINES: usize = 4;
 
@@ -29,9 +32,11 @@ struct Case {
     lines: Vec<String>,
 }
 
+/// Adds up the lines of every doctest program and rank in one output.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     account: Account,
+    /// How many programs have started and have yet to print their totals.
     unfinished: u64,
     case: Option<Case>,
     in_message: bool,
@@ -64,14 +69,14 @@ impl Reader {
     fn read_own_line(&mut self, text: &str, words: &str) {
         if text.ends_with(START) {
             // When the lines of two ranks mix, a check may stand under the other rank's heading.
-            self.account.has_gaps |= self.unfinished > 0;
+            self.account.has_unlisted_failure |= self.unfinished > 0;
             self.account.seen = true;
             self.unfinished += 1;
         } else if let Some(totals) = words.strip_prefix("test cases:") {
             self.sum_up(column(totals, "passed"), column(totals, "failed"));
         } else if words == "Status: FAILURE!" && self.account.seen {
             // No case has failed if the check was outside any, or was another rank's.
-            self.account.has_gaps |= !self.has_failed_case;
+            self.account.has_unlisted_failure |= !self.has_failed_case;
             self.account.failed = true;
             self.has_failed_case = false;
         }
@@ -94,11 +99,11 @@ impl Reader {
             return;
         }
         // After a signal doctest prints its totals too, though later cases never ran.
-        self.account.has_gaps |= text.contains("test case CRASHED: ");
+        self.account.has_unlisted_failure |= text.contains("test case CRASHED: ");
         if case.failure.is_some() {
             return;
         }
-        if text.contains("arking it as failed") {
+        if text.contains(MARKED_FAILED) {
             case.failure = Some((None, text.to_owned()));
             case.lines.push(text.to_owned());
         } else if let Some((location, message)) = failed_check(text) {
@@ -137,7 +142,7 @@ impl Reader {
         self.account.concluded = true;
         self.account.count(passed, failed, 0);
         self.account.failed |= failed > 0;
-        self.account.has_gaps |= self.named < failed;
+        self.account.has_unlisted_failure |= self.named < failed;
         self.has_failed_case = failed > 0;
         self.unfinished = self.unfinished.saturating_sub(1);
         self.named = 0;

@@ -5,9 +5,9 @@
 
 use super::account::{Account, LARGEST_LIST, NO_MESSAGE};
 use super::gtest_marker::{self, Marker, case_name};
+use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::FailedCase;
 use crate::test_output::line::{Line, after, split_number};
-use crate::{Diagnostic, Location};
 
 const SEED: &str = "Randomizing tests' orders with a seed of ";
 /// GoogleTest prints its help, and runs nothing, when one of its flags is misspelt.
@@ -55,14 +55,17 @@ impl Check {
     }
 }
 
+/// Adds up the lines of every GoogleTest program and rank in one output.
 #[derive(Debug, Default)]
 pub(super) struct Reader {
     account: Account,
+    /// How many programs have started.
     starts: u64,
     /// A summary is a banner and a `[  PASSED  ]` line, and a project's printer may drop either.
     /// Another rank may also tear either, so whichever is seen counts.
     summaries: u64,
     follows_closing_banner: bool,
+    /// How many `[  PASSED  ]` lines there were.
     passed_lines: u64,
     /// The cases that have started and not ended, each with the number of its line.
     open: Vec<(usize, String)>,
@@ -82,7 +85,9 @@ pub(super) struct Reader {
     /// The cases that the summaries count.
     summed_passed: u64,
     summed_skipped: u64,
+    /// The largest number of failed cases that any summary announced.
     most_listed: u64,
+    /// The size of the account's list of passed cases, which is capped.
     passed_bytes: usize,
 }
 
@@ -274,23 +279,25 @@ impl Reader {
                 self.account.failed = true;
                 self.most_listed = self.most_listed.max(count);
                 // An environment's failure is summed up as a list of none.
-                self.account.has_gaps |= count == 0;
+                self.account.has_unlisted_failure |= count == 0;
             }
             return;
         }
         let name = case_name(words);
         if name.is_empty() {
-            self.account.has_gaps = true;
+            self.account.has_unlisted_failure = true;
             return;
         }
         if words.ends_with("SetUpTestSuite or TearDownTestSuite") {
             self.account.failed |= self.passed_lines > 0;
-            self.account.has_gaps = true;
+            self.account.has_unlisted_failure = true;
         }
         let start = self.end_case(name);
         self.account.failed |= start.is_some();
         let is_result = start.is_some() || words.ends_with(" ms)");
-        self.failed += u64::from(is_result);
+        if is_result {
+            self.failed += 1;
+        }
 
         // A name in a summary's list must not claim the check of a rank that is still running.
         let mut check = None;
@@ -331,9 +338,9 @@ impl Reader {
         self.account.seen |= self.has_failed_check && self.failed > 0;
         self.account.failed |= self.has_failed_check;
         // One rank passed the case, and a rank that prints only its failures did not.
-        let passed_cases = std::mem::take(&mut self.account.passed_cases);
-        self.account.failed |= passed_cases.iter().any(|name| self.account.has_case(name));
-        self.account.passed_cases = passed_cases;
+        let passed_cases = &self.account.passed_cases;
+        let failed_on_some_rank = passed_cases.iter().any(|name| self.account.has_case(name));
+        self.account.failed |= failed_on_some_rank;
 
         let is_in_case = self.has_case_after_summary && !self.open.is_empty();
         self.account.stopped = self.unfinished() > 0 || is_in_case;
@@ -347,7 +354,7 @@ impl Reader {
 
         let has_summary = self.passed_lines > 0;
         let is_listed = self.account.cases.len() as u64 >= self.most_listed;
-        self.account.has_gaps |= !has_summary || !is_listed;
+        self.account.has_unlisted_failure |= !has_summary || !is_listed;
         let failed = if self.account.failed || self.account.stopped { self.failed } else { 0 };
         // Where every case was seen to skip itself, a summary that says otherwise was torn.
         let all_skipped = self.passed == 0 && self.skipped > 0;
@@ -359,6 +366,7 @@ impl Reader {
         self.account
     }
 
+    /// Counts the cases that never ended as failed, each with the first check after its start.
     fn blame_open_cases(&mut self) {
         for (number, name) in std::mem::take(&mut self.open) {
             self.failed += 1;

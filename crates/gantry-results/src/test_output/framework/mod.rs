@@ -77,14 +77,15 @@ impl Readers {
             || self.benchmark.wants_next_line()
     }
 
-    /// The accounts of the frameworks that the output shows, those with bad news first.
+    /// Returns the accounts of the frameworks that the output shows. Those that failed or stopped
+    /// come first.
     pub(super) fn finish(self) -> Vec<(Framework, Account)> {
         let mut accounts = vec![
-            (Framework::GoogleTest, self.gtest.finish().settled()),
-            (Framework::Catch2, self.catch2.finish().settled()),
-            (Framework::Doctest, self.doctest.finish().settled()),
-            (Framework::BoostTest, self.boost.finish().settled()),
-            (Framework::GoogleBenchmark, self.benchmark.finish().settled()),
+            (Framework::GoogleTest, self.gtest.finish().without_expected_failures()),
+            (Framework::Catch2, self.catch2.finish().without_expected_failures()),
+            (Framework::Doctest, self.doctest.finish().without_expected_failures()),
+            (Framework::BoostTest, self.boost.finish().without_expected_failures()),
+            (Framework::GoogleBenchmark, self.benchmark.finish().without_expected_failures()),
         ];
         accounts.retain(|(_, account)| account.seen);
         accounts.sort_by_key(|(_, account)| !account.failed && !account.stopped);

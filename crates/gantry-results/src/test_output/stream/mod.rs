@@ -14,8 +14,8 @@ use super::Framework;
 use super::finding::{self, Watch};
 use super::framework::{self, Account, Readers};
 use super::line::Line;
+use crate::case::{Counts, Status};
 use crate::text::without_escapes;
-use crate::{Counts, Status};
 use partial::{LONGEST_LINE, Partial};
 use sieve::{LISTS, Sieve};
 
@@ -67,7 +67,7 @@ pub struct Inspection {
 }
 
 impl Inspector {
-    /// An inspector that has read nothing.
+    /// Creates an inspector that has read nothing.
     pub fn new() -> Self {
         Self::default()
     }
@@ -107,7 +107,7 @@ impl Inspector {
         let findings = self.listeners.watch.finish();
         let (status, reason) = verdict(&accounts, findings.tool);
 
-        let mut is_complete = findings.tool.is_none() && !findings.has_last_words;
+        let mut is_complete = findings.tool.is_none() && !findings.has_crash_report;
         let mut cases = Counts::default();
         let mut names = Vec::new();
         let mut evidence = findings.evidence;
@@ -119,12 +119,12 @@ impl Inspector {
         }
         let mut seen = HashSet::new();
         names.retain(|name| seen.insert(name.clone()));
-        let only_failures = (is_complete && !names.is_empty()).then_some(names);
+        let only_failures = if is_complete && !names.is_empty() { Some(names) } else { None };
         Inspection { status, reason, cases, only_failures, evidence: evidence.into_text() }
     }
 }
 
-/// All that take an interest in whole lines.
+/// The readers of frameworks and the watcher of findings, which are given whole lines.
 #[derive(Debug, Default)]
 struct Listeners {
     readers: Readers,
@@ -141,7 +141,7 @@ impl Listeners {
             return;
         }
         let [framework_words @ .., has_finding_words] = found;
-        // The strict check is much the quicker of the two.
+        // `from_utf8` is much quicker than `from_utf8_lossy`, and nearly always succeeds.
         let printed = match str::from_utf8(bytes) {
             Ok(text) => Cow::Borrowed(text),
             Err(_) => String::from_utf8_lossy(bytes),
@@ -157,7 +157,10 @@ impl Listeners {
     }
 }
 
-/// Any bad news fails the test, and any case that passed keeps it from being skipped.
+/// Returns the test's status and the reason for it. `tool` is the one that reported a finding.
+///
+/// Any finding, failure or unfinished program fails the test. Otherwise it has passed if any case
+/// did.
 fn verdict(
     accounts: &[(Framework, Account)],
     tool: Option<&str>,

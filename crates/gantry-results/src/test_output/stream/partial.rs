@@ -19,7 +19,7 @@ impl Partial {
     pub(super) fn push(&mut self, bytes: &[u8]) {
         for piece in bytes.chunks(LONGEST_LINE) {
             self.bytes.extend_from_slice(piece);
-            // The slack keeps the cost of moving the end linear.
+            // Letting the buffer grow well past the limit keeps the cost of moving its end linear.
             if self.bytes.len() > 4 * LONGEST_LINE {
                 self.drop_middle();
             }

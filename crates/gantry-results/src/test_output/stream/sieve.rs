@@ -1,4 +1,4 @@
-//! Tells quickly which of a few lists of words a line has a word from.
+//! Searches a line for the words of several lists at once, and says which lists matched.
 //!
 //! Nearly every line of a long output has none, and a search for each word in turn would be
 //! slow. The sieve looks at four bytes at a time. A word of seven bytes or more covers one such
