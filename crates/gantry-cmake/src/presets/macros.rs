@@ -1,116 +1,150 @@
-//! `${sourceDir}`, `$env{NAME}` and the other macros of a preset.
+//! Expands `${sourceDir}`, `$env{NAME}` and the other macros of a preset.
 
-use std::cell::Cell;
 use std::env;
 use std::path::Path;
 
 use gantry_exec::Exec;
 use serde_json::Value;
 
-use super::files::Entry;
-use super::room::Room;
+use super::budget::Budget;
+use super::entry::{Entry, Problem};
 
-/// How many variables one text may refer to, counting those that they refer to.
+/// How many variables one text may refer to, counting those that they refer to. More are taken
+/// for a cycle.
 const MOST_REFERENCES: u32 = 256;
 
-/// Why a preset has no value.
-#[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
-    /// It is meant for another machine or another tool.
-    #[error("{0}")]
-    NotHere(String),
-    /// It is a mistake everywhere.
-    #[error("{0}")]
-    Wrong(String),
-}
+/// What may stand between a macro's `$` and its `{`.
+const NAMESPACES: [&str; 4] = ["", "env", "penv", "vendor"];
 
-/// What macros stand for.
+/// Everything that a macro's value can depend on.
 #[derive(Clone, Copy)]
 pub(super) struct Macros<'a> {
     pub(super) exec: &'a Exec,
-    pub(super) room: &'a Room,
+    pub(super) budget: &'a Budget,
     pub(super) source: &'a Path,
     pub(super) file_dir: &'a Path,
-    /// An `include` belongs to none.
+    /// The preset that is being expanded. It is `None` for the path of an `include`.
     pub(super) preset: Option<&'a Entry>,
     pub(super) generator: &'a str,
 }
 
 impl<'a> Macros<'a> {
-    pub(super) fn new(exec: &'a Exec, source: &'a Path, room: &'a Room) -> Self {
-        Self { exec, room, source, file_dir: source, preset: None, generator: "" }
+    pub(super) fn new(exec: &'a Exec, source: &'a Path, budget: &'a Budget) -> Self {
+        Self { exec, budget, source, file_dir: source, preset: None, generator: "" }
     }
 
+    /// Returns `text` with each macro replaced by its value.
     pub(super) fn expand(&self, text: &str) -> Result<String, Problem> {
-        self.expand_counting(text, &Cell::new(0))
+        let mut references = 0;
+        self.expand_counting(text, &mut references)
     }
 
-    /// Expands every text in `value`.
+    /// Expands every string in `value`.
     pub(super) fn expand_all(&self, value: &mut Value) -> Result<(), Problem> {
         match value {
-            Value::String(text) => self.expand(text).map(|expanded| *text = expanded),
-            Value::Array(items) => items.iter_mut().try_for_each(|item| self.expand_all(item)),
-            Value::Object(fields) => fields.values_mut().try_for_each(|it| self.expand_all(it)),
-            _ => Ok(()),
+            Value::String(text) => *text = self.expand(text)?,
+            Value::Array(items) => {
+                for item in items {
+                    self.expand_all(item)?;
+                }
+            }
+            Value::Object(fields) => {
+                for field in fields.values_mut() {
+                    self.expand_all(field)?;
+                }
+            }
+            _ => {}
         }
+        Ok(())
     }
 
-    fn expand_counting(&self, text: &str, references: &Cell<u32>) -> Result<String, Problem> {
-        let (mut expanded, mut rest) = (String::new(), text);
-        while let Some((before, after)) = rest.split_once('$') {
+    /// Expands `text`, and adds to `references` each `$env{}` that this takes.
+    fn expand_counting(&self, text: &str, references: &mut u32) -> Result<String, Problem> {
+        let mut expanded = String::new();
+        let mut rest = text;
+        while let Some((before, after_dollar)) = rest.split_once('$') {
             expanded += before;
-            let opening = |space| Some((space, after.strip_prefix(space)?.strip_prefix('{')?));
-            let Some((space, inside)) = ["", "env", "penv", "vendor"].into_iter().find_map(opening)
-            else {
+            let Some((namespace, inside)) = split_namespace(after_dollar) else {
                 expanded.push('$');
-                rest = after;
+                rest = after_dollar;
                 continue;
             };
-            let unclosed = || Problem::Wrong(format!("a macro in `{text}` lacks its `}}`"));
-            let (name, after) = inside.split_once('}').ok_or_else(unclosed)?;
-            let value = self.value(space, name, references)?;
-            self.room.take(value.len()).map_err(Problem::Wrong)?;
+            let Some((name, after_macro)) = inside.split_once('}') else {
+                return Err(Problem::Invalid(format!("a macro in `{text}` lacks its `}}`")));
+            };
+            let value = self.value(namespace, name, references)?;
+            self.budget.spend(value.len()).map_err(Problem::Invalid)?;
             expanded += &value;
-            rest = after;
+            rest = after_macro;
         }
         Ok(expanded + rest)
     }
 
-    fn value(&self, space: &str, name: &str, references: &Cell<u32>) -> Result<String, Problem> {
-        let shown = |path: &Path| path.display().to_string();
-        Ok(match (space, name, self.preset) {
-            ("", "sourceDir", _) => shown(self.source),
-            ("", "sourceParentDir", _) => shown(self.source.parent().unwrap_or(self.source)),
-            ("", "sourceDirName", _) => shown(self.source.file_name().unwrap_or_default().as_ref()),
-            ("", "fileDir", _) => shown(self.file_dir),
-            ("", "presetName", Some(preset)) => preset.name.clone(),
-            ("", "generator", Some(_)) => self.generator.to_owned(),
-            ("", "hostSystemName", _) => {
-                rustix::system::uname().sysname().to_string_lossy().into_owned()
+    /// Returns the value of `$namespace{name}`.
+    fn value(&self, namespace: &str, name: &str, references: &mut u32) -> Result<String, Problem> {
+        let unknown = || Problem::Invalid(format!("there is no macro ${namespace}{{{name}}} here"));
+        match namespace {
+            "" => self.built_in(name).ok_or_else(unknown),
+            "penv" if !name.is_empty() => Ok(self.process_variable(name)),
+            "env" if !name.is_empty() => {
+                let preset = self.preset.ok_or_else(unknown)?;
+                self.preset_variable(preset, name, references)
             }
-            ("", "dollar", _) => "$".to_owned(),
-            ("", "pathListSep", _) => ":".to_owned(),
-            ("penv", _, _) if !name.is_empty() => self.inherited(name),
-            ("env", _, Some(preset)) if !name.is_empty() => {
-                if references.replace(references.get() + 1) > MOST_REFERENCES {
-                    let cure = format!("write $penv{{{name}}} for the value from outside");
-                    return Err(Problem::Wrong(format!("$env{{{name}}} refers to itself; {cure}")));
-                }
-                match preset.fields.get("environment").and_then(|own| own[name].as_str()) {
-                    Some(own) => self.expand_counting(own, references)?,
-                    None => self.inherited(name),
-                }
-            }
-            ("vendor", ..) => {
-                return Err(Problem::NotHere(format!("only an IDE knows $vendor{{{name}}}")));
-            }
-            _ => return Err(Problem::Wrong(format!("there is no macro ${space}{{{name}}} here"))),
-        })
+            "vendor" => Err(Problem::Unavailable(format!("only an IDE knows $vendor{{{name}}}"))),
+            _ => Err(unknown()),
+        }
     }
 
-    fn inherited(&self, name: &str) -> String {
-        // A plan has no environment of its own, and must meet the conditions that a run would.
-        let is_open = self.exec.is_dry_run() && !self.exec.vars().contains_key(name);
-        (if is_open { env::var(name).ok() } else { self.exec.var(name) }).unwrap_or_default()
+    /// Returns the value of `${name}`, if there is such a macro here.
+    fn built_in(&self, name: &str) -> Option<String> {
+        let value = match name {
+            "sourceDir" => self.source.display().to_string(),
+            "sourceParentDir" => self.source.parent().unwrap_or(self.source).display().to_string(),
+            "sourceDirName" => self.source.file_name().unwrap_or_default().display().to_string(),
+            "fileDir" => self.file_dir.display().to_string(),
+            "presetName" => self.preset?.name.clone(),
+            "generator" if self.preset.is_some() => self.generator.to_owned(),
+            "hostSystemName" => rustix::system::uname().sysname().to_string_lossy().into_owned(),
+            "dollar" => "$".to_owned(),
+            "pathListSep" => ":".to_owned(),
+            _ => return None,
+        };
+        Some(value)
     }
+
+    /// Returns the value of `$env{name}`: the preset's own, or else the process's.
+    fn preset_variable(
+        &self,
+        preset: &Entry,
+        name: &str,
+        references: &mut u32,
+    ) -> Result<String, Problem> {
+        if *references > MOST_REFERENCES {
+            let cure = format!("write $penv{{{name}}} for the value from outside");
+            return Err(Problem::Invalid(format!("$env{{{name}}} refers to itself; {cure}")));
+        }
+        *references += 1;
+        let environment = preset.fields.get("environment");
+        match environment.and_then(|environment| environment[name].as_str()) {
+            Some(value) => self.expand_counting(value, references),
+            None => Ok(self.process_variable(name)),
+        }
+    }
+
+    /// Returns the value of `$penv{name}`, which is empty if the variable is not set.
+    fn process_variable(&self, name: &str) -> String {
+        // A dry run has no environment of its own, and must meet the conditions that a run would.
+        if self.exec.is_dry_run() && !self.exec.vars().contains_key(name) {
+            return env::var(name).unwrap_or_default();
+        }
+        self.exec.var(name).unwrap_or_default()
+    }
+}
+
+/// Splits `env{NAME}...`, the text after a `$`, into `env` and `NAME}...`.
+fn split_namespace(text: &str) -> Option<(&'static str, &str)> {
+    NAMESPACES.into_iter().find_map(|namespace| {
+        let inside = text.strip_prefix(namespace)?.strip_prefix('{')?;
+        Some((namespace, inside))
+    })
 }

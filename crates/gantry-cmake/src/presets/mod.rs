@@ -1,9 +1,15 @@
-//! `CMakePresets.json` and `CMakeUserPresets.json`.
+//! Reads `CMakePresets.json` and `CMakeUserPresets.json`, and finds the presets that can run here.
+//!
+//! `files` reads the presets and `inherit` gives them their parents' fields. When a preset is
+//! used, `condition` and `macros` evaluate it into one of the types in `schema`. `route` works out
+//! the steps that it stands for, and `run` takes those steps in a [`Tree`](crate::tree::Tree).
 
+mod budget;
 mod condition;
+mod entry;
 mod files;
+mod inherit;
 mod macros;
-mod room;
 mod route;
 mod run;
 mod schema;
@@ -16,9 +22,9 @@ use gantry_exec::Exec;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use self::files::{Entry, Kind};
-use self::macros::{Macros, Problem};
-use self::room::{Room, size_of_fields};
+use self::budget::{Budget, size_of_fields};
+use self::entry::{Entry, Kind, Problem};
+use self::macros::Macros;
 use self::route::Route;
 use crate::error::Error;
 
@@ -37,10 +43,10 @@ pub struct Presets {
     exec: Exec,
     source: PathBuf,
     entries: Vec<Entry>,
-    room: Room,
+    budget: Budget,
 }
 
-/// A preset that is worth a run of its own.
+/// A preset that can run on this machine, as [`Presets::usable`] lists it.
 #[derive(Debug, Clone, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Preset {
@@ -55,44 +61,63 @@ pub struct Preset {
 impl Presets {
     /// Reads the project's and the user's presets in the folder `source`, which may have none.
     /// Their macros and conditions see the variables of `exec`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a presets file cannot be read or is malformed, if two presets of one kind share a
+    /// name, or if an include or a parent is missing or forms a cycle.
     pub fn read(exec: &Exec, source: &Path) -> Result<Self, Error> {
         Self::read_files(exec, source, &["CMakePresets.json", "CMakeUserPresets.json"])
     }
 
     /// Reads only the presets that every checkout of the project has.
+    ///
+    /// # Errors
+    ///
+    /// Fails as [`read`](Self::read) does.
     pub fn read_shared(exec: &Exec, source: &Path) -> Result<Self, Error> {
         Self::read_files(exec, source, &["CMakePresets.json"])
     }
 
     fn read_files(exec: &Exec, source: &Path, files: &[&str]) -> Result<Self, Error> {
         let source: PathBuf = source.components().collect();
-        let room = Room::default();
-        let entries =
-            files::read(files, &Macros::new(exec, &source, &room)).map_err(Error::Refused)?;
-        Ok(Self { exec: exec.clone(), source, entries, room })
+        let budget = Budget::default();
+        let macros = Macros::new(exec, &source, &budget);
+        let mut entries = files::read(files, &macros).map_err(Error::Refused)?;
+        inherit::resolve_all(&mut entries, &budget).map_err(Error::Refused)?;
+        Ok(Self { exec: exec.clone(), source, entries, budget })
     }
 
-    /// The presets that together cover the project on this machine, each thing once: every workflow,
-    /// then the test, build and configure presets that nothing before them has covered.
+    /// Lists the presets that together cover the project on this machine, with nothing done twice.
     ///
-    /// A build preset for special targets, such as `docs`, is left out, as is whatever is hidden,
-    /// disabled by its condition or made for another system's generator.
+    /// Every workflow comes first. The test, build and configure presets follow, unless an earlier
+    /// preset has covered them. A build preset for special targets, such as `docs`, is left out, as
+    /// is whatever is hidden, disabled by its condition or made for another system's generator.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a preset that is not hidden has a mistake, such as an unknown field or macro.
     pub fn usable(&self) -> Result<Vec<Preset>, Error> {
-        self.room.clear();
-        let (mut routes, mut presets) = (Vec::<Route>::new(), Vec::new());
-        for entry in Kind::ALL.into_iter().flat_map(|kind| self.visible(kind)) {
+        self.budget.reset();
+        let mut routes = Vec::new();
+        let mut presets = Vec::new();
+        for entry in self.in_search_order() {
             let route = match self.route(entry) {
-                Ok(route) if route.adds_to(&routes, entry) => route,
-                Ok(_) | Err(Problem::NotHere(_)) => continue,
-                Err(Problem::Wrong(why)) => return Err(Error::Refused(why)),
+                Ok(route) => route,
+                Err(Problem::Unavailable(_)) => continue,
+                Err(Problem::Invalid(why)) => return Err(Error::Refused(why)),
             };
-            let is_shadowed = self.find(&entry.name).is_ok_and(|(first, _)| first != entry.kind);
-            let kind = if is_shadowed { format!("{}:", entry.kind.word()) } else { String::new() };
-            let variables =
-                route.configure.variables().map(|(name, _, it)| (name.into(), it.into()));
+            if !route.adds_to(&routes, entry) {
+                continue;
+            }
+            let variables = route
+                .configure
+                .variables()
+                .map(|variable| (variable.name.to_owned(), variable.value.to_owned()))
+                .collect();
             presets.push(Preset {
-                name: kind + &entry.name,
-                variables: variables.collect(),
+                name: self.unambiguous_name(entry),
+                variables,
                 has_tests: route.has_tests(),
             });
             routes.push(route);
@@ -100,21 +125,35 @@ impl Presets {
         Ok(presets)
     }
 
+    /// Returns the preset's name, as `kind:name` if the bare name would find another preset.
+    fn unambiguous_name(&self, entry: &Entry) -> String {
+        match self.find(&entry.name) {
+            Ok((kind, _)) if kind != entry.kind => format!("{}:{}", entry.kind.word(), entry.name),
+            _ => entry.name.clone(),
+        }
+    }
+
+    /// Returns the presets that are not hidden, in the order of [`Kind::ALL`].
+    fn in_search_order(&self) -> impl Iterator<Item = &Entry> {
+        Kind::ALL.into_iter().flat_map(|kind| self.visible(kind))
+    }
+
     fn visible(&self, kind: Kind) -> impl Iterator<Item = &Entry> {
         self.entries.iter().filter(move |entry| entry.kind == kind && !entry.hidden)
     }
 
-    /// The first usable preset that `name` or `kind:name` stands for.
+    /// Finds the first usable preset that `name` or `kind:name` stands for.
     fn find(&self, name: &str) -> Result<(Kind, Route), Error> {
-        let is_named = |entry: &&Entry| {
-            entry.name == name || name.split_once(':') == Some((entry.kind.word(), &entry.name))
-        };
         let mut why = format!("{} has no preset `{name}`", self.source.display());
-        for entry in Kind::ALL.into_iter().flat_map(|kind| self.visible(kind)).filter(is_named) {
+        for entry in self.in_search_order() {
+            let is_named_with_kind = name.split_once(':') == Some((entry.kind.word(), &entry.name));
+            if entry.name != name && !is_named_with_kind {
+                continue;
+            }
             match self.route(entry) {
                 Ok(route) => return Ok((entry.kind, route)),
-                Err(Problem::NotHere(reason)) => why = reason,
-                Err(Problem::Wrong(reason)) => return Err(Error::Refused(reason)),
+                Err(Problem::Unavailable(reason)) => why = reason,
+                Err(Problem::Invalid(reason)) => return Err(Error::Refused(reason)),
             }
         }
         Err(Error::Refused(format!(
@@ -122,17 +161,21 @@ impl Presets {
         )))
     }
 
-    /// The preset that `user` refers to.
-    fn referred(&self, user: &Entry, kind: Kind, name: &str) -> Result<&Entry, Problem> {
-        let word = kind.word();
-        match files::position(&self.entries, kind, name).map(|index| &self.entries[index]) {
-            None => Err(Problem::Wrong(user.wrong(format!("there is no {word} preset `{name}`")))),
-            Some(entry) if entry.hidden => Err(Problem::NotHere(entry.wrong("it is hidden"))),
-            Some(entry) => Ok(entry),
+    /// Looks up the preset of this kind and name, which the preset `referrer` refers to.
+    fn look_up(&self, referrer: &Entry, kind: Kind, name: &str) -> Result<&Entry, Problem> {
+        let Some(index) = entry::position(&self.entries, kind, name) else {
+            return Err(referrer.invalid(format!("there is no {} preset `{name}`", kind.word())));
+        };
+        let entry = &self.entries[index];
+        if entry.hidden {
+            return Err(entry.unavailable("it is hidden"));
         }
+        Ok(entry)
     }
 
-    /// The settings of `entry` here. A build or test preset also has those of its `configure` preset.
+    /// Returns the settings of `entry` on this machine.
+    ///
+    /// A build or test preset also gets the generator and the environment of `configure`.
     fn evaluate<T: DeserializeOwned>(
         &self,
         entry: &Entry,
@@ -141,33 +184,44 @@ impl Presets {
         let mut entry = entry.clone();
         if entry.kind != Kind::Configure {
             entry.fields.remove("configurePreset");
-            let inherits = entry.fields.remove("inheritConfigureEnvironment") != Some(false.into());
-            if let Some(theirs) = configure.fields.get("environment").filter(|_| inherits) {
-                files::fill(&mut entry.fields, "environment".to_owned(), theirs.clone(), 1);
+            let inherit_setting = entry.fields.remove("inheritConfigureEnvironment");
+            if inherit_setting != Some(Value::Bool(false))
+                && let Some(environment) = configure.fields.get("environment")
+            {
+                inherit::merge_field(
+                    &mut entry.fields,
+                    "environment".to_owned(),
+                    environment.clone(),
+                    1,
+                );
             }
         }
         let macros = Macros {
             file_dir: entry.file.parent().unwrap_or(&self.source),
             preset: Some(&entry),
             generator: configure.text("generator").unwrap_or_default(),
-            ..Macros::new(&self.exec, &self.source, &self.room)
+            ..Macros::new(&self.exec, &self.source, &self.budget)
         };
-        let settings = || {
-            self.room.take(size_of_fields(&entry.fields)).map_err(Problem::Wrong)?;
-            let mut fields = entry.fields.clone();
-            if !condition::holds(&fields.remove("condition").unwrap_or(true.into()), &macros)? {
-                return Err(Problem::NotHere("its condition is false here".to_owned()));
-            }
-            fields.retain(|key, _| !schema::overruled(entry.kind).contains(&key.as_str()));
-            let mut fields = Value::Object(fields);
-            macros.expand_all(&mut fields)?;
-            serde_json::from_value(fields).map_err(|error| Problem::Wrong(error.to_string()))
-        };
-        settings().map_err(|problem| match problem {
-            Problem::NotHere(why) => Problem::NotHere(entry.wrong(why)),
-            Problem::Wrong(why) => Problem::Wrong(entry.wrong(why)),
+        expand_settings(&entry, &macros).map_err(|problem| match problem {
+            Problem::Unavailable(why) => entry.unavailable(why),
+            Problem::Invalid(why) => entry.invalid(why),
         })
     }
+}
+
+/// Checks the preset's condition, expands its macros and parses its fields.
+fn expand_settings<T: DeserializeOwned>(entry: &Entry, macros: &Macros<'_>) -> Result<T, Problem> {
+    macros.budget.spend(size_of_fields(&entry.fields)).map_err(Problem::Invalid)?;
+    let mut fields = entry.fields.clone();
+    if let Some(condition) = fields.remove("condition")
+        && !condition::holds(&condition, macros)?
+    {
+        return Err(Problem::Unavailable("its condition is false here".to_owned()));
+    }
+    fields.retain(|key, _| !schema::ignored_fields(entry.kind).contains(&key.as_str()));
+    let mut fields = Value::Object(fields);
+    macros.expand_all(&mut fields)?;
+    serde_json::from_value(fields).map_err(|error| Problem::Invalid(error.to_string()))
 }
 
 impl fmt::Debug for Presets {

@@ -1,17 +1,19 @@
-//! Presets applied to a tree.
+//! Applies a preset's settings to a [`Tree`], and runs its steps there.
+//!
+//! Which steps those are is left to `route`.
 
 use gantry_exec::Var;
 use gantry_toolchain::Want;
 
 use super::Presets;
 use super::route::{Route, Step};
-use super::schema::{Configure, Environment, Test};
+use super::schema::{CacheVariable, Configure, Environment, Test};
 use crate::ctest::Tests;
 use crate::error::Error;
 use crate::steps::Built;
 use crate::tree::{Generator, Report, Tree};
 
-/// What only a multi-config generator accepts.
+/// The cache variables that only a multi-config generator accepts.
 const MULTI_CONFIG: [&str; 4] = [
     "CMAKE_CONFIGURATION_TYPES",
     "CMAKE_CROSS_CONFIGS",
@@ -24,9 +26,18 @@ impl Tree {
     ///
     /// The build and install folders stay in the workspace's folder. A multi-config generator
     /// gives way to a plain one, with the configuration as `CMAKE_BUILD_TYPE`.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the presets cannot be read, if there is no configure preset `name`, or if it has a
+    /// mistake or is not meant for this machine.
     pub fn preset(self, name: &str) -> Result<Self, Error> {
         let Route { configure, .. } = self.reported(self.route(&format!("configure:{name}")))?;
-        let configuration = configure.is_multi_config().then(|| configure.default_configuration());
+        let configuration = if configure.is_multi_config() {
+            Some(configure.default_configuration())
+        } else {
+            None
+        };
         Ok(self.with_preset(&configure, configuration))
     }
 
@@ -35,20 +46,23 @@ impl Tree {
     /// `name` is looked for among the workflow, test, build and configure presets, in that order;
     /// `build:NAME` and the like skip the search. A workflow runs its own steps, and those that
     /// package are reported as not run. Any other preset gets one build and one run of CTest.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the preset cannot be used, as for [`preset`](Self::preset), or if a step fails.
     pub fn run_preset(self, name: &str) -> Result<(), Error> {
         let route = self.reported(self.route(name))?;
-        let mut configurations = Vec::new();
-        for (configuration, _) in route.configured_steps() {
-            if !configurations.contains(&configuration) {
-                configurations.push(configuration);
-            }
-        }
+        let configurations = route.configurations();
         if configurations.is_empty() {
+            // This workflow has no step after configuring.
             drop(self.clone().with_preset(&route.configure, None).configure()?);
         }
+        // Each configuration has a tree of its own. The first keeps this tree's name.
         for (index, configuration) in configurations.into_iter().enumerate() {
             let mut tree = self.clone();
-            if let Some(configuration) = configuration.filter(|_| index > 0) {
+            if index > 0
+                && let Some(configuration) = configuration
+            {
                 tree.name = format!("{}-{configuration}", self.name);
             }
             tree.run_steps(&route, configuration)?;
@@ -60,9 +74,13 @@ impl Tree {
     }
 
     fn route(&self, name: &str) -> Result<Route, Error> {
-        Ok(Presets::read(&self.workspace.exec, &self.source)?.find(name)?.1)
+        let presets = Presets::read(&self.workspace.exec, &self.source)?;
+        let (_, route) = presets.find(name)?;
+        Ok(route)
     }
 
+    /// Fills in from `preset` what this tree has not set. `configuration` is given only if the
+    /// preset has a multi-config generator.
     fn with_preset(mut self, preset: &Configure, configuration: Option<&str>) -> Self {
         if let Some(configuration) = configuration {
             self.variables.set_default("CMAKE_BUILD_TYPE", configuration);
@@ -73,21 +91,21 @@ impl Tree {
             let file = if in_build.exists() { in_build } else { self.source.join(file) };
             self.variables.set_default("CMAKE_TOOLCHAIN_FILE:FILEPATH", file);
         }
-        for (name, kind, value) in preset.variables() {
+        for CacheVariable { name, kind, value } in preset.variables() {
+            let is_for_multi_config = configuration.is_some() && MULTI_CONFIG.contains(&name);
+            if name == "CMAKE_INSTALL_PREFIX" || is_for_multi_config {
+                continue;
+            }
             match (name, kind) {
-                ("CMAKE_INSTALL_PREFIX", _) => {}
-                _ if configuration.is_some() && MULTI_CONFIG.contains(&name) => {}
                 ("CMAKE_CXX_COMPILER", _) => self.cxx = self.cxx.or(Some(Want::named(value))),
                 ("CMAKE_CUDA_COMPILER", _) => self.cuda = self.cuda.or(Some(Want::named(value))),
                 (_, Some(kind)) => self.variables.set_default(&format!("{name}:{kind}"), value),
                 (_, None) => self.variables.set_default(name, value),
             }
         }
-        self.generator = self.generator.or(match preset.generator.as_deref() {
-            Some(name) if name.contains("Ninja") => Some(Generator::Ninja),
-            Some(name) if name.contains("Makefiles") => Some(Generator::Make),
-            _ => None,
-        });
+        if self.generator.is_none() {
+            self.generator = preset.generator.as_deref().and_then(plain_generator);
+        }
         self.flags.extend(preset.flags());
         for (name, value) in &preset.environment {
             if let Some(value) = value {
@@ -99,13 +117,14 @@ impl Tree {
 
     /// Runs those of the route's steps that are in `configuration`, in one tree.
     fn run_steps(self, route: &Route, configuration: Option<&str>) -> Result<(), Error> {
-        let mut tree = self.clone().with_preset(&route.configure, configuration).configure()?;
-        let configured = tree.exec.clone();
+        let mut configured =
+            self.clone().with_preset(&route.configure, configuration).configure()?;
+        let configure_exec = configured.exec.clone();
         let exec_for = |step: &Environment| {
-            configured.with_vars(self.changes(&route.configure.environment, step))
+            configure_exec.with_vars(self.environment_changes(&route.configure.environment, step))
         };
-        for (steps_configuration, step) in route.configured_steps() {
-            if steps_configuration != configuration {
+        for (step_configuration, step) in route.configured_steps() {
+            if step_configuration != configuration {
                 continue;
             }
             match step {
@@ -116,24 +135,35 @@ impl Tree {
                             "the preset's nativeToolOptions are not used: {options}"
                         ));
                     }
-                    tree.exec = exec_for(&build.environment);
-                    tree = tree.build_targets(Vec::from(build.targets.clone()))?.0;
+                    configured.exec = exec_for(&build.environment);
+                    let built = configured.build_targets(Vec::from(build.targets.clone()))?;
+                    configured = built.0;
                 }
                 Step::Test(test) => {
-                    let tests = tree.tree.reported(tests(&tree.tree, test, configuration))?;
-                    tree.exec = exec_for(&test.environment);
-                    let built = Built(tree);
+                    let tree = &configured.tree;
+                    let tests = tree.reported(tests_for(tree, test, configuration))?;
+                    configured.exec = exec_for(&test.environment);
+                    // A workflow chooses its own order, and may test what it has not built.
+                    let built = Built(configured);
                     built.test_with(&tests)?;
-                    tree = built.0;
+                    configured = built.0;
                 }
-                Step::Package(name) => tree.tree.report(Report::NotRun(&format!("package {name}"))),
+                Step::Package(name) => {
+                    configured.tree.report(Report::NotRun(&format!("package {name}")))
+                }
             }
         }
         Ok(())
     }
 
-    /// What turns the configure preset's variables into a later step's.
-    fn changes(&self, configure: &Environment, step: &Environment) -> Vec<(String, Var)> {
+    /// Returns the changes that turn the configure preset's environment into a later step's.
+    ///
+    /// A variable that the tree or the site sets is left alone, since those win over a preset.
+    fn environment_changes(
+        &self,
+        configure: &Environment,
+        step: &Environment,
+    ) -> Vec<(String, Var)> {
         let value_in = |environment: &Environment, name| environment.get(name).cloned().flatten();
         let mut changes = Vec::new();
         for name in configure.keys().chain(step.keys()) {
@@ -153,7 +183,19 @@ impl Tree {
     }
 }
 
-fn tests(tree: &Tree, preset: &Test, configuration: Option<&str>) -> Result<Tests, Error> {
+/// Returns the single-config generator that stands in for the preset's generator `name`.
+fn plain_generator(name: &str) -> Option<Generator> {
+    if name.contains("Ninja") {
+        Some(Generator::Ninja)
+    } else if name.contains("Makefiles") {
+        Some(Generator::Make)
+    } else {
+        None
+    }
+}
+
+/// Turns a test preset into the options for a run of CTest.
+fn tests_for(tree: &Tree, preset: &Test, configuration: Option<&str>) -> Result<Tests, Error> {
     let mut tests = Tests::new();
     if let Some(configuration) = configuration.or(preset.configuration.as_deref()) {
         tests = tests.args(["-C", configuration]);

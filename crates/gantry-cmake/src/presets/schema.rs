@@ -1,6 +1,7 @@
-//! The fields of each kind of preset, once inherited and expanded, and the flags that they mean.
+//! Defines the fields of each kind of preset, and turns them into flags for CMake and CTest.
 //!
-//! A field that CMake does not know is refused. Those that Gantry decides itself are dropped.
+//! These types are read after inheritance and macro expansion. A field that CMake does not know is
+//! refused, and those that Gantry decides itself are dropped.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,10 +10,10 @@ use serde::de::Error as _;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-use super::files::{Kind, Names};
+use super::entry::{Kind, Names};
 
-/// The fields with no say in a Gantry run, which has its own folders, budget of jobs and reports.
-pub(super) fn overruled(kind: Kind) -> &'static [&'static str] {
+/// Returns the fields that a Gantry run ignores, since it has its own folders, jobs and reports.
+pub(super) fn ignored_fields(kind: Kind) -> &'static [&'static str] {
     match kind {
         Kind::Configure => &[
             "installDir",
@@ -29,8 +30,10 @@ pub(super) fn overruled(kind: Kind) -> &'static [&'static str] {
     }
 }
 
+/// Environment variables by name. `None` cancels a value that the preset would inherit.
 pub(super) type Environment = BTreeMap<String, Option<String>>;
 
+/// The settings of a configure preset.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Configure {
@@ -43,6 +46,7 @@ pub(super) struct Configure {
     errors: BTreeMap<String, bool>,
 }
 
+/// The value of a cache variable, in any of the forms that a preset may use.
 #[derive(Debug, Clone, Deserialize)]
 #[serde(untagged, expecting = "a cache variable must be a text in quotes, true, false or null")]
 enum Variable {
@@ -70,47 +74,88 @@ impl Variable {
     }
 }
 
+/// A cache variable that a configure preset sets.
+pub(super) struct CacheVariable<'a> {
+    pub(super) name: &'a str,
+    /// Its CMake type, such as `BOOL`.
+    pub(super) kind: Option<&'a str>,
+    pub(super) value: &'a str,
+}
+
 impl Configure {
-    /// Each cache variable's name, type and value.
-    pub(super) fn variables(&self) -> impl Iterator<Item = (&str, Option<&str>, &str)> {
-        let set = self.cache_variables.iter().filter_map(|(name, it)| Some((name, it.as_ref()?)));
-        set.map(|(name, variable)| (name.as_str(), variable.kind(), variable.text()))
+    /// Returns the cache variables, without those that are null.
+    pub(super) fn variables(&self) -> impl Iterator<Item = CacheVariable<'_>> {
+        self.cache_variables.iter().filter_map(|(name, variable)| {
+            let variable = variable.as_ref()?;
+            Some(CacheVariable { name, kind: variable.kind(), value: variable.text() })
+        })
+    }
+
+    /// Returns the build step to use when there is no build preset.
+    pub(super) fn default_build(&self) -> Build {
+        Build { environment: self.environment.clone(), ..Build::default() }
+    }
+
+    /// Returns the test step to use when there is no test preset.
+    pub(super) fn default_test(&self) -> Test {
+        Test { environment: self.environment.clone(), ..Test::default() }
     }
 
     pub(super) fn is_multi_config(&self) -> bool {
         matches!(self.generator.as_deref(), Some("Ninja Multi-Config" | "Xcode"))
     }
 
-    /// What a multi-config generator builds when it is given no configuration.
+    /// Returns what a multi-config generator builds when it is given no configuration.
     pub(super) fn default_configuration(&self) -> &str {
-        let value = |name: &str| {
-            let cached = self.cache_variables.get(name).and_then(|it| Some(it.as_ref()?.text()));
-            cached.or_else(|| self.environment.get(name)?.as_deref()).filter(|it| !it.is_empty())
-        };
-        let first = || value("CMAKE_CONFIGURATION_TYPES")?.split(';').next();
-        value("CMAKE_DEFAULT_BUILD_TYPE").or_else(first).unwrap_or("Debug")
+        if let Some(configuration) = self.setting("CMAKE_DEFAULT_BUILD_TYPE") {
+            return configuration;
+        }
+        let configurations = self.setting("CMAKE_CONFIGURATION_TYPES");
+        configurations.and_then(|list| list.split(';').next()).unwrap_or("Debug")
     }
 
-    pub(super) fn flags(&self) -> Vec<String> {
-        let category = |name: &str| match name {
-            "unusedCli" => "unused-cli".to_owned(),
-            "installAbsoluteDestination" => "install-absolute-destination".to_owned(),
-            _ => name.to_owned(),
+    /// Returns the cache variable `name`, or else the environment variable, unless it is empty.
+    fn setting(&self, name: &str) -> Option<&str> {
+        let value = match self.cache_variables.get(name) {
+            Some(Some(variable)) => variable.text(),
+            _ => self.environment.get(name)?.as_deref()?,
         };
-        let no = |on: &bool| if *on { "" } else { "no-" };
-        let warnings = self.warnings.iter().filter_map(|(name, on)| match (name.as_str(), on) {
-            ("uninitialized", true) => Some("--warn-uninitialized".to_owned()),
-            ("systemVars", true) => Some("--check-system-vars".to_owned()),
-            ("unusedCli", false) => Some("--no-warn-unused-cli".to_owned()),
-            ("uninitialized" | "systemVars" | "unusedCli", _) => None,
-            _ => Some(format!("-W{}{}", no(on), category(name))),
-        });
-        let errors =
-            self.errors.iter().map(|(name, on)| format!("-W{}error={}", no(on), category(name)));
-        warnings.chain(errors).collect()
+        if value.is_empty() { None } else { Some(value) }
+    }
+
+    /// Returns CMake's flags for the preset's `warnings` and `errors`.
+    pub(super) fn flags(&self) -> Vec<String> {
+        let mut flags = Vec::new();
+        for (name, &is_on) in &self.warnings {
+            let flag = match (name.as_str(), is_on) {
+                ("uninitialized", true) => "--warn-uninitialized".to_owned(),
+                ("systemVars", true) => "--check-system-vars".to_owned(),
+                ("unusedCli", false) => "--no-warn-unused-cli".to_owned(),
+                // The opposite of each of those is CMake's default, and has no flag.
+                ("uninitialized" | "systemVars" | "unusedCli", _) => continue,
+                (_, true) => format!("-W{}", warning_category(name)),
+                (_, false) => format!("-Wno-{}", warning_category(name)),
+            };
+            flags.push(flag);
+        }
+        for (name, &is_on) in &self.errors {
+            let flag = if is_on { "-Werror" } else { "-Wno-error" };
+            flags.push(format!("{flag}={}", warning_category(name)));
+        }
+        flags
     }
 }
 
+/// Returns the command line's name for a key of `warnings` or `errors`.
+fn warning_category(key: &str) -> &str {
+    match key {
+        "unusedCli" => "unused-cli",
+        "installAbsoluteDestination" => "install-absolute-destination",
+        _ => key,
+    }
+}
+
+/// The settings of a build preset.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Build {
@@ -120,6 +165,7 @@ pub(super) struct Build {
     pub(super) native_tool_options: Vec<String>,
 }
 
+/// The settings of a test preset.
 #[derive(Debug, Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub(super) struct Test {
@@ -132,7 +178,7 @@ pub(super) struct Test {
     execution: Value,
 }
 
-/// Where a test preset has a setting, and CTest's flag for it.
+/// The JSON pointer to each setting of a test preset, and CTest's flag for it.
 const TEST_FLAGS: [(&str, &str); 14] = [
     ("/filter/include/name", "--tests-regex"),
     ("/filter/include/label", "--label-regex"),
@@ -154,14 +200,14 @@ const TEST_FLAGS: [(&str, &str); 14] = [
 const OTHER_TEST_KEYS: &str = "start end stride specificTests mode count stopOnFailure scheduleRandom \
     testPassthroughArguments enableFailover showOnly interactiveDebugging noTestsAction";
 
-/// A misspelt filter must not go unnoticed.
+/// Reads a JSON value, and refuses any unknown key in it so that a misspelt filter is noticed.
 fn known_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Error> {
     let value = Value::deserialize(deserializer)?;
     let mut unchecked = vec![&value];
-    while let Some(object) = unchecked.pop() {
-        for (key, inner) in object.as_object().into_iter().flatten() {
-            let in_paths = TEST_FLAGS.iter().flat_map(|(path, _)| path.split('/'));
-            if !in_paths.chain(OTHER_TEST_KEYS.split(' ')).any(|known| known == key) {
+    while let Some(next) = unchecked.pop() {
+        let Value::Object(fields) = next else { continue };
+        for (key, inner) in fields {
+            if !is_known_test_key(key) {
                 return Err(D::Error::custom(format!("unknown field `{key}`")));
             }
             unchecked.push(inner);
@@ -170,40 +216,55 @@ fn known_keys<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Value, D::Er
     Ok(value)
 }
 
+fn is_known_test_key(key: &str) -> bool {
+    let in_pointers = TEST_FLAGS.iter().flat_map(|(pointer, _)| pointer.split('/'));
+    in_pointers.chain(OTHER_TEST_KEYS.split(' ')).any(|known| known == key)
+}
+
 impl Test {
+    /// Returns CTest's flags for this preset.
     pub(super) fn flags(&self) -> Vec<String> {
-        let preset = serde_json::json!({ "filter": self.filter, "execution": self.execution });
         let mut flags = Vec::new();
-        let mut add = |flag: &str, value: &str| flags.extend([flag, value].map(str::to_owned));
-        self.overwrite_configuration_file.iter().for_each(|option| add("--overwrite", option));
-        for (place, flag) in TEST_FLAGS {
-            match preset.pointer(place).map(flag_value) {
-                Some(value) if !value.is_empty() => add(flag, &value),
-                _ => {}
+        for option in &self.overwrite_configuration_file {
+            flags.extend(["--overwrite".to_owned(), option.clone()]);
+        }
+        let preset = serde_json::json!({ "filter": self.filter, "execution": self.execution });
+        for (pointer, flag) in TEST_FLAGS {
+            let Some(setting) = preset.pointer(pointer) else { continue };
+            let value = flag_value(setting);
+            if !value.is_empty() {
+                flags.extend([flag.to_owned(), value]);
             }
         }
-        let switches =
-            [("stopOnFailure", "--stop-on-failure"), ("scheduleRandom", "--schedule-random")];
-        let switches = switches.into_iter().filter(|(name, _)| self.execution[name] == true);
-        flags.extend(switches.map(|(_, flag)| flag.to_owned()));
+        if self.execution["stopOnFailure"] == true {
+            flags.push("--stop-on-failure".to_owned());
+        }
+        if self.execution["scheduleRandom"] == true {
+            flags.push("--schedule-random".to_owned());
+        }
         flags
     }
 
-    /// The arguments for each test program.
+    /// Returns the arguments that CTest passes on to each test program.
     pub(super) fn passthrough(&self) -> Vec<String> {
-        let words = self.execution["testPassthroughArguments"].as_array().into_iter().flatten();
-        words.map(flag_value).collect()
+        match &self.execution["testPassthroughArguments"] {
+            Value::Array(arguments) => arguments.iter().map(flag_value).collect(),
+            _ => Vec::new(),
+        }
     }
 }
 
+/// Writes a setting as CTest's command line takes it. A setting that is off gives an empty string.
 fn flag_value(value: &Value) -> String {
     match value {
         Value::Null | Value::Bool(false) => String::new(),
         Value::String(text) => text.clone(),
         Value::Array(items) => items.iter().map(flag_value).collect::<Vec<_>>().join(","),
+        // This is `repeat`, as in `until-pass:3`.
         Value::Object(fields) if fields.contains_key("mode") => {
             ["mode", "count"].map(|key| flag_value(&value[key])).join(":")
         }
+        // This is `index`, a range of tests.
         Value::Object(_) => {
             ["start", "end", "stride", "specificTests"].map(|key| flag_value(&value[key])).join(",")
         }
@@ -212,12 +273,14 @@ fn flag_value(value: &Value) -> String {
     }
 }
 
+/// The settings of a workflow preset.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct Workflow {
     pub(super) steps: Vec<WorkflowStep>,
 }
 
+/// One step of a workflow, with the name of its preset.
 #[derive(Debug, Deserialize)]
 #[serde(tag = "type", content = "name", rename_all = "camelCase")]
 pub(super) enum WorkflowStep {
