@@ -1,10 +1,12 @@
-//! A tree handed to the `cmake` crate, for a `build.rs`.
+//! Hands a [`Tree`] to the `cmake` crate, for use in a `build.rs`.
+//!
+//! Gantry finds and checks the tools. Configuring and building are left to that crate.
 
 use std::env;
 use std::path::Path;
 
 use gantry_exec::{Exec, Var};
-use gantry_gpu::Vendor;
+use gantry_gpu::{Arch, Vendor};
 use gantry_toolchain::{Finder, user_cache};
 
 use crate::error::Error;
@@ -15,28 +17,34 @@ use crate::tree::{Ccache, Tree, Workspace};
 const GPU_ARCH: &str = "GANTRY_GPU_ARCH";
 
 impl Tree {
-    /// Starts describing the project at `source` from a build script. Tools that Gantry has
-    /// provisioned are found too, but none is downloaded.
+    /// Starts describing the project at `source` from a build script.
+    ///
+    /// Tools that Gantry has provisioned are found too, but none is downloaded.
+    ///
+    /// # Errors
+    ///
+    /// Fails if `OUT_DIR` is not set, which means that the caller is not a build script.
     pub fn for_build_script(source: impl AsRef<Path>) -> Result<Self, Error> {
-        let refused = || Error::Refused("OUT_DIR is not set: call this from a build.rs".to_owned());
-        let out = env::var_os("OUT_DIR").ok_or_else(refused)?;
-        let mut workspace = Workspace::new(Exec::host(), source.as_ref(), out);
-        workspace.finder = user_cache().into_iter().fold(Finder::new(), Finder::cache);
+        let Some(out_dir) = env::var_os("OUT_DIR") else {
+            return Err(Error::Refused("OUT_DIR is not set: call this from a build.rs".to_owned()));
+        };
+        let mut workspace = Workspace::new(Exec::host(), source.as_ref(), out_dir);
+        workspace.finder = match user_cache() {
+            Some(cache) => Finder::new().cache(cache),
+            None => Finder::new(),
+        };
         Ok(workspace.tree("main").ccache(Ccache::Off))
     }
 
     /// Builds for `$GANTRY_GPU_ARCH`, or else for this machine's first GPU of that vendor,
     /// as [`for_gpu_arch`](Self::for_gpu_arch) does.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the variable does not name one of `vendor`'s architectures, or if it is not set
+    /// and the machine has no GPU of that vendor.
     pub fn for_detected_gpu(mut self, vendor: Vendor) -> Result<Self, Error> {
-        let exec = &self.workspace.exec;
-        let arch = match exec.var(GPU_ARCH).filter(|name| !name.is_empty()) {
-            Some(name) => {
-                Some(name.parse().map_err(|why| Error::Refused(format!("{GPU_ARCH}: {why}")))?)
-            }
-            None => {
-                gantry_gpu::detect_vendor(exec, vendor).gpus.into_iter().find_map(|gpu| gpu.arch)
-            }
-        };
+        let arch = requested_or_detected_arch(&self.workspace.exec, vendor)?;
         self.workspace.gpu_arch = arch.filter(|arch| arch.vendor() == vendor);
         if self.workspace.gpu_arch.is_none() {
             let cure =
@@ -57,6 +65,10 @@ impl Tree {
     /// ```
     ///
     /// That crate adds Cargo's profile, target and job server, and panics if the build fails.
+    ///
+    /// # Errors
+    ///
+    /// Fails if a tool is missing, or if the tools cannot work together.
     pub fn into_config(self) -> Result<cmake::Config, Error> {
         let tree = self.resolved();
         let (tools, exec) = Tools::find(&tree)?;
@@ -67,10 +79,12 @@ impl Tree {
             }
         }
         // The crate runs the first `cmake` on the PATH that it passes on.
-        let beside = tools.cmake.iter().filter(|it| exec.which("cmake").as_ref() != Some(&it.path));
-        for dir in beside.filter_map(|cmake| cmake.path.parent()) {
-            config
-                .env("PATH", format!("{}:{}", dir.display(), exec.var("PATH").unwrap_or_default()));
+        if let Some(cmake) = &tools.cmake
+            && exec.which("cmake").as_ref() != Some(&cmake.path)
+            && let Some(dir) = cmake.path.parent()
+        {
+            let path = exec.var("PATH").unwrap_or_default();
+            config.env("PATH", format!("{}:{path}", dir.display()));
         }
         if let Some(generator) = tree.generator.or(tools.generator()) {
             config.generator(generator.cmake_name());
@@ -79,19 +93,20 @@ impl Tree {
             config.define("CMAKE_MAKE_PROGRAM", &builder.path);
         }
         // With no compiler named, the crate's choice follows Cargo's target, and so cross-compiles.
-        let cxx = tools.cxx.as_ref().filter(|_| tree.cxx.is_some());
-        for (name, tool) in
-            [("CMAKE_CXX_COMPILER", cxx), ("CMAKE_CUDA_COMPILER", tools.cuda.as_ref())]
+        if tree.cxx.is_some()
+            && let Some(cxx) = &tools.cxx
         {
-            if let Some(tool) = tool {
-                config.define(name, &tool.path);
-            }
+            config.define("CMAKE_CXX_COMPILER", &cxx.path);
+        }
+        if let Some(cuda) = &tools.cuda {
+            config.define("CMAKE_CUDA_COMPILER", &cuda.path);
         }
         for (name, value) in tree.variables.typed() {
-            match name.split(':').next().unwrap_or_default() {
+            let name_without_type = name.split(':').next().unwrap_or_default();
+            match name_without_type {
                 "CMAKE_MAKE_PROGRAM" => continue,
                 "CMAKE_BUILD_TYPE" => config.profile(&value.to_string_lossy()),
-                // Defining them would drop the crate's own, `-fPIC` among them.
+                // Defining this variable would drop the crate's own flags, `-fPIC` among them.
                 "CMAKE_CXX_FLAGS" => config.cxxflag(value),
                 _ => config.define(&name, value),
             };
@@ -101,4 +116,16 @@ impl Tree {
         }
         Ok(config)
     }
+}
+
+/// Returns the architecture that [`GPU_ARCH`] names, or else that of the vendor's first GPU here.
+fn requested_or_detected_arch(exec: &Exec, vendor: Vendor) -> Result<Option<Arch>, Error> {
+    if let Some(name) = exec.var(GPU_ARCH)
+        && !name.is_empty()
+    {
+        let arch = name.parse().map_err(|why| Error::Refused(format!("{GPU_ARCH}: {why}")))?;
+        return Ok(Some(arch));
+    }
+    let gpus = gantry_gpu::detect_vendor(exec, vendor).gpus;
+    Ok(gpus.into_iter().find_map(|gpu| gpu.arch))
 }

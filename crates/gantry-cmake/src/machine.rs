@@ -1,36 +1,60 @@
-//! What Linux says about this machine's processor and memory. Elsewhere nothing is known.
+//! Reads this machine's processor and memory from Linux's `/proc` and `/sys`.
+//!
+//! On other systems those files are missing, and the answers are empty.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
-/// What `-march=native` depends on.
+/// Returns the first processor's model and features, which decide what `-march=native` means.
 pub(crate) fn cpu_features() -> String {
     const KEYS: [&str; 6] = ["model name", "flags", "Features", "CPU part", "cpu\t", "isa"];
-    let lines =
-        File::open("/proc/cpuinfo").into_iter().flat_map(|file| BufReader::new(file).lines());
-    let first_cpu = lines.map_while(Result::ok).take_while(|line| !line.is_empty());
+    let Ok(file) = File::open("/proc/cpuinfo") else { return String::new() };
+    let lines = BufReader::new(file).lines().map_while(Result::ok);
+    let first_cpu = lines.take_while(|line| !line.is_empty());
     first_cpu.filter(|line| KEYS.iter().any(|key| line.starts_with(key))).collect()
 }
 
-/// Bytes of memory: the machine's, or the tightest limit among this process's control groups.
+/// Returns the bytes of memory that this process may use: the machine's total, or the tightest
+/// limit among its control groups.
+///
+/// `root` is the folder that holds `proc` and `sys`.
 pub(crate) fn memory(root: &Path) -> Option<u64> {
-    let read = |path: &Path| fs::read_to_string(root.join(path)).unwrap_or_default();
-    let meminfo = read(Path::new("proc/meminfo"));
-    let total = meminfo.strip_prefix("MemTotal:").and_then(|rest| rest.split_whitespace().next());
-    let mut limits =
-        Vec::from_iter(total.and_then(|kib| kib.parse::<u64>().ok()).map(|kib| kib << 10));
-    for membership in read(Path::new("proc/self/cgroup")).lines() {
-        let (mount, file, group) = match membership.splitn(3, ':').collect::<Vec<_>>()[..] {
+    let total = total_memory(root);
+    let mut limits = control_group_limits(root);
+    limits.extend(total);
+    limits.into_iter().min()
+}
+
+fn total_memory(root: &Path) -> Option<u64> {
+    let meminfo = fs::read_to_string(root.join("proc/meminfo")).ok()?;
+    let total = meminfo.strip_prefix("MemTotal:")?.split_whitespace().next()?;
+    let kibibytes: u64 = total.parse().ok()?;
+    Some(kibibytes << 10)
+}
+
+/// Returns the memory limits of this process's control groups and of all their parents.
+fn control_group_limits(root: &Path) -> Vec<u64> {
+    let memberships = fs::read_to_string(root.join("proc/self/cgroup")).unwrap_or_default();
+    let mut limits = Vec::new();
+    for membership in memberships.lines() {
+        // A line reads `id:controller:group`. Version 2 of control groups names no controller.
+        let fields: Vec<_> = membership.splitn(3, ':').collect();
+        let (mount, file, group) = match fields[..] {
             [_, "", group] => ("sys/fs/cgroup", "memory.max", group),
             [_, "memory", group] => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
             _ => continue,
         };
-        for group in Path::new(group.trim_start_matches('/')).ancestors() {
-            limits.extend(read(&Path::new(mount).join(group).join(file)).trim().parse::<u64>());
+        for ancestor in Path::new(group.trim_start_matches('/')).ancestors() {
+            // A group with no limit has no such file, or says `max`.
+            if let Ok(text) = fs::read_to_string(root.join(mount).join(ancestor).join(file))
+                && let Ok(limit) = text.trim().parse()
+            {
+                limits.push(limit);
+            }
         }
     }
-    limits.into_iter().min()
+    limits
 }
 
 #[cfg(test)]
