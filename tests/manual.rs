@@ -19,6 +19,7 @@ pages! {
     readme = "README.md",
     architecture = "docs/architecture.md",
     commands = "docs/commands.md",
+    concepts = "docs/concepts.md",
     containers = "docs/containers.md",
     failures = "docs/failures.md",
     gpgpu_sim = "docs/gpgpu-sim.md",
@@ -36,5 +37,6 @@ pages! {
     speed = "docs/speed.md",
     statistics = "docs/statistics.md",
     toolchains = "docs/toolchains.md",
+    trees = "docs/trees.md",
     tutorial = "docs/tutorial.md",
 }

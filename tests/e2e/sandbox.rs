@@ -30,11 +30,17 @@ pub fn xtask() -> &'static Path {
     BUILT.get_or_init(|| built("xtask", "xtask"))
 }
 
-/// Builds a package's program, and returns a copy, since Cargo may replace the original.
+/// Builds a package's program, and returns a copy.
 pub fn built(package: &str, program: &str) -> PathBuf {
-    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join(program);
     in_repository(&format!("cargo build --quiet --package {package}"));
-    let (sh, original) = (Shell::new().unwrap(), fixture().with_file_name(program));
+    copy_of_built(program)
+}
+
+/// Copies a file that Cargo has built, since Cargo may replace the original.
+pub fn copy_of_built(name: &str) -> PathBuf {
+    let original = fixture().with_file_name(name);
+    let copy = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let sh = Shell::new().unwrap();
     cmd!(sh, "cp --remove-destination {original} {copy}").quiet().run().unwrap();
     copy
 }

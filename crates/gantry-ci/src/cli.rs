@@ -1,4 +1,6 @@
-//! The command line: parsing, dispatch and exit codes.
+//! [`Xtask`], which parses the command line, hands it to a command, and gives the exit code.
+//!
+//! The commands themselves are in `commands/`.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -6,10 +8,10 @@ use std::{env, fmt};
 
 use anyhow::{Context as _, Result};
 use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
-use gantry_exec::quote;
-use gantry_pipeline::{Pipeline, Request, Site};
+use gantry_pipeline::{Pipeline, Update};
 
 use crate::commands::Command;
+use crate::invocation::{FileFlags, Invocation, Observers};
 use crate::out_folder::withdraw_earlier_run;
 use crate::view::Screen;
 
@@ -28,41 +30,27 @@ struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    places: Places,
+    files: FileFlags,
 }
 
-#[derive(Args, Debug, Clone, Default)]
-#[command(next_help_heading = "Files")]
-struct Places {
-    /// The checkout to build [default: the pipeline's own, or this repository]
-    #[arg(long, global = true, value_name = "DIR")]
-    source: Option<PathBuf>,
-    /// The site file [default: $GANTRY_SITE, or gantry.toml in this repository]
-    #[arg(long, global = true, value_name = "FILE")]
-    site: Option<PathBuf>,
-    /// Gantry's folder of build trees and records [default: .gantry in the checkout]
-    #[arg(long, global = true, value_name = "DIR")]
-    folder: Option<PathBuf>,
+/// A command of the project's own.
+struct OwnCommand {
+    definition: clap::Command,
+    handler: Handler,
 }
 
 type Handler = Box<dyn Fn(&ArgMatches, &Invocation) -> Result<u8>>;
 
 /// A command line over some pipelines. The first is the one that a bare `ci` runs.
+///
+/// The [crate's front page](crate) shows a whole program.
 #[must_use = "call `main` to run it"]
 pub struct Xtask {
     pipelines: Vec<Pipeline>,
-    extras: Vec<(clap::Command, Handler)>,
+    own_commands: Vec<OwnCommand>,
+    observers: Observers,
     program: Option<String>,
     root: Option<PathBuf>,
-}
-
-/// What a command is given: the pipelines, and where it was called.
-#[derive(Debug)]
-pub struct Invocation {
-    pub(crate) pipelines: Vec<Pipeline>,
-    pub(crate) root: PathBuf,
-    pub(crate) program: Vec<String>,
-    places: Places,
 }
 
 impl Xtask {
@@ -70,7 +58,8 @@ impl Xtask {
     pub fn new(pipelines: impl IntoIterator<Item = Pipeline>) -> Self {
         Self {
             pipelines: pipelines.into_iter().collect(),
-            extras: Vec::new(),
+            own_commands: Vec::new(),
+            observers: Observers::default(),
             program: None,
             root: None,
         }
@@ -82,9 +71,37 @@ impl Xtask {
         name: &'static str,
         run: impl Fn(A, &Invocation) -> Result<u8> + 'static,
     ) -> Self {
-        let handler =
-            move |matches: &ArgMatches, call: &Invocation| run(A::from_arg_matches(matches)?, call);
-        self.extras.push((A::augment_args(clap::Command::new(name)), Box::new(handler)));
+        self.own_commands.push(OwnCommand {
+            definition: A::augment_args(clap::Command::new(name)),
+            handler: Box::new(move |matches, call| run(A::from_arg_matches(matches)?, call)),
+        });
+        self
+    }
+
+    /// Calls `observer` with everything that happens in a run of `ci`, and the name of the stage
+    /// that it happens to. The usual output goes on as well.
+    ///
+    /// Under `--on slurm`, only the program that submits the jobs calls it, so it hears of each
+    /// stage once.
+    ///
+    /// ```no_run
+    /// use gantry_ci::pipeline::Update;
+    /// use gantry_ci::prelude::*;
+    ///
+    /// # fn solver() -> Pipeline { Pipeline::new("solver") }
+    /// Xtask::new([solver()])
+    ///     .on_update(|stage, update| {
+    ///         if let Update::Finished(record) = update {
+    ///             eprintln!("{stage}: {} after {:.0} s", record.verdict, record.seconds);
+    ///         }
+    ///     })
+    ///     .main();
+    /// ```
+    pub fn on_update(
+        mut self,
+        observer: impl Fn(&str, Update<'_>) + Send + Sync + 'static,
+    ) -> Self {
+        self.observers.add(observer);
         self
     }
 
@@ -100,46 +117,58 @@ impl Xtask {
 
     /// The definition of the whole command line, as shell completions need it.
     pub fn definition(&self) -> clap::Command {
-        let extras = self.extras.iter().map(|(command, _)| command.clone());
-        let command = Cli::command().subcommands(extras).subcommand_required(true);
-        command.name("gantry").bin_name(self.program_words().join(" ")).arg_required_else_help(true)
+        Cli::command()
+            .subcommands(self.own_commands.iter().map(|own| own.definition.clone()))
+            .subcommand_required(true)
+            .name("gantry")
+            .bin_name(self.program_words().join(" "))
+            .arg_required_else_help(true)
     }
 
     /// Parses this process's arguments and runs the command.
     pub fn main(self) -> ExitCode {
         withdraw_earlier_run();
         let matches = self.definition().get_matches();
-        ExitCode::from(self.dispatch(&matches).unwrap_or_else(|error| {
-            Screen::stderr().error(&format!("{error:#}"));
-            exit_code(&error)
-        }))
+        match self.dispatch(&matches) {
+            Ok(code) => ExitCode::from(code),
+            Err(error) => {
+                Screen::stderr().error(&format!("{error:#}"));
+                ExitCode::from(exit_code(&error))
+            }
+        }
     }
 
     fn dispatch(self, matches: &ArgMatches) -> Result<u8> {
-        let (program, places) = (self.program_words(), Places::from_arg_matches(matches)?);
-        let root = self.root.map_or_else(find_root, Ok)?;
-        let call = Invocation { pipelines: self.pipelines, root, program, places };
+        let call = Invocation {
+            program: self.program_words(),
+            root: match self.root {
+                Some(root) => root,
+                None => find_root()?,
+            },
+            pipelines: self.pipelines,
+            files: FileFlags::from_arg_matches(matches)?,
+            observers: self.observers,
+        };
         let (name, arguments) = matches.subcommand().context("name a command")?;
-        match self.extras.iter().find(|(command, _)| command.get_name() == name) {
-            Some((_, handler)) => handler(arguments, &call),
+        match self.own_commands.iter().find(|own| own.definition.get_name() == name) {
+            Some(own) => (own.handler)(arguments, &call),
             None => Command::from_arg_matches(matches)?.run(&call),
         }
     }
 
     /// How the user would start this program again.
     fn program_words(&self) -> Vec<String> {
+        if let Some(name) = &self.program {
+            return vec![name.clone()];
+        }
+        let started_as = env::args_os().next().unwrap_or_default();
         let is_under_cargo = env::var("CARGO_PKG_NAME").is_ok_and(|package| package == "xtask");
         // A hosted job runs the static build, but its commands are to be repeated at home.
-        let is_hosted = env::args_os()
-            .next()
-            .is_some_and(|path| Path::new(&path).ends_with("static/debug/xtask"));
-        match &self.program {
-            Some(name) => vec![name.clone()],
-            None if is_under_cargo || is_hosted => vec!["cargo".to_owned(), "xtask".to_owned()],
-            None => {
-                env::args_os().take(1).map(|path| path.to_string_lossy().into_owned()).collect()
-            }
+        let is_hosted = Path::new(&started_as).ends_with("static/debug/xtask");
+        if is_under_cargo || is_hosted {
+            return vec!["cargo".to_owned(), "xtask".to_owned()];
         }
+        vec![started_as.to_string_lossy().into_owned()]
     }
 }
 
@@ -149,58 +178,12 @@ impl fmt::Debug for Xtask {
     }
 }
 
-impl Invocation {
-    /// The repository's top.
-    pub fn root(&self) -> &Path {
-        &self.root
-    }
-
-    /// A plain request, with the site file read and `--source` and `--folder` applied.
-    pub fn request(&self) -> Result<Request> {
-        let mut request = Request::new(&self.root);
-        request.program.clone_from(&self.program);
-        request.folder = self.places.folder.as_deref().map(std::path::absolute).transpose()?;
-        if let Some(source) = &self.places.source {
-            let found =
-                source.canonicalize().with_context(|| format!("--source {}", source.display()))?;
-            request.source = Some(found);
-        }
-        let named =
-            self.places.site.clone().or_else(|| env::var_os("GANTRY_SITE").map(PathBuf::from));
-        let usual = || Some(self.root.join("gantry.toml")).filter(|file| file.exists());
-        if let Some(file) = named.filter(|file| !file.as_os_str().is_empty()).or_else(usual) {
-            request.site = Site::read(&file)?;
-            request.site.check(&self.pipelines)?;
-        }
-        Ok(request)
-    }
-
-    /// A link on the way to `--source`, which a stranger could point at any folder of this machine.
-    pub(crate) fn link_to_source(&self) -> Option<&Path> {
-        self.places
-            .source
-            .as_ref()
-            .filter(|source| source.is_relative())?
-            .ancestors()
-            .find(|dir| dir.is_symlink())
-    }
-
-    /// The command `name` as the user would type it, about the same checkout and folder.
-    pub(crate) fn command_line(&self, name: &str) -> String {
-        let Places { source, site, folder } = &self.places;
-        let flags = [("--source", source), ("--site", site), ("--folder", folder)].into_iter();
-        let flags = flags.filter_map(|(flag, path)| {
-            Some(format!(" {flag} {}", quote(path.as_ref()?.to_str()?)))
-        });
-        format!("{} {name}{}", self.program.join(" "), flags.collect::<String>())
-    }
-}
-
+/// The nearest folder above that has an xtask, or else a site file or `.git`, or else this one.
 fn find_root() -> Result<PathBuf> {
     let here = env::current_dir().context("the current folder")?;
-    let nearest =
-        |marks: &[&str]| here.ancestors().find(|dir| marks.iter().any(|it| dir.join(it).exists()));
-    let root = nearest(&["xtask/Cargo.toml"]).or_else(|| nearest(&["gantry.toml", ".git"]));
+    let with_xtask = here.ancestors().find(|dir| dir.join("xtask/Cargo.toml").exists());
+    let is_top = |dir: &&Path| dir.join("gantry.toml").exists() || dir.join(".git").exists();
+    let root = with_xtask.or_else(|| here.ancestors().find(is_top));
     Ok(root.unwrap_or(&here).to_owned())
 }
 

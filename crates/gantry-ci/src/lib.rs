@@ -29,13 +29,15 @@
 mod cli;
 mod commands;
 mod hosted;
-mod options;
+mod invocation;
 mod out_folder;
 mod report;
+mod request_flags;
 mod signals;
 mod view;
 
-pub use cli::{Invocation, Xtask};
+pub use cli::Xtask;
+pub use invocation::Invocation;
 #[doc(hidden)]
 pub use out_folder::withdraw_earlier_run;
 pub use {

@@ -1,4 +1,4 @@
-//! Turning signals into cancels.
+//! Turns signals into cancels.
 
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
@@ -56,8 +56,9 @@ pub(crate) fn watch(request: &Request, say: impl Fn(&str) + Send + 'static) -> R
 /// Whether `nohup` or the like has set the signal aside. Only Linux tells.
 fn is_ignored(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let mask = status
-        .lines()
-        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    mask.is_some_and(|mask| mask >> (signal - 1) & 1 == 1)
+    let Some(digits) = status.lines().find_map(|line| line.strip_prefix("SigIgn:")) else {
+        return false;
+    };
+    let bit = 1 << (signal - 1);
+    u64::from_str_radix(digits.trim(), 16).is_ok_and(|mask| mask & bit != 0)
 }

@@ -4,7 +4,7 @@ use gantry_ci::Invocation;
 use gantry_ci::prelude::Result;
 use xshell::cmd;
 
-use super::test::{as_if_typed, shell_with_tools};
+use super::tools::{as_if_typed, shell_with_tools};
 
 /// Make many runs, each with a fault at a random moment, and check what they leave
 #[derive(clap::Args)]

@@ -3,3 +3,4 @@
 pub mod bench;
 pub mod faults;
 pub mod test;
+mod tools;

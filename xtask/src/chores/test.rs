@@ -3,19 +3,19 @@
 //! A test that needs a service is ignored by plain `cargo test`, and has `needs_SERVICE` in its path.
 //! Slow ones are in a module named `full`.
 
-use std::env;
-use std::path::{Path, PathBuf};
-
 use gantry_ci::Invocation;
-use gantry_ci::exec::{Event, Exec};
 use gantry_ci::prelude::{Result, bail};
-use gantry_ci::toolchain::Kind;
-use xshell::{Cmd, Shell, cmd};
+use xshell::{Shell, cmd};
+
+use super::tools::{as_if_typed, shell_with_tools};
+
+/// The commit whose public items must all keep working.
+const RELEASED: &str = "784dfd0";
 
 /// Run this repository's own tests
 #[derive(clap::Args)]
 pub struct Test {
-    /// Add the slow tier: GPU compilers, Podman, Apptainer, act, Chromium and installs
+    /// Add the slow tier: GPU compilers, Podman, Apptainer, act, Chromium, installs, docs and semver
     #[arg(long)]
     full: bool,
     /// Fail if a service that some test needs is missing
@@ -47,74 +47,68 @@ const SERVICES: [(&str, &str); 16] = [
 
 pub fn run(Test { full, strict, filter }: Test, call: &Invocation) -> Result<u8> {
     let sh = shell_with_tools(call)?;
-    let is_missing = |check: &str| {
-        cmd!(sh, "sh -c {check}").quiet().ignore_stdout().ignore_stderr().run().is_err()
-    };
-    let missing = SERVICES.iter().filter(|(_, check)| is_missing(check));
-    let missing: Vec<_> = missing.map(|(service, _)| format!("needs_{service}")).collect();
+    let missing = missing_services(&sh);
     if strict && !missing.is_empty() {
         bail!("tests marked {} cannot run; ci/services/install sets them up", missing.join(", "));
     }
 
-    let left_out = missing.iter().map(String::as_str).chain((!full).then_some("full::"));
-    let (skips, filter) =
-        (left_out.flat_map(|name| ["--skip", name]).collect::<Vec<_>>(), filter.as_deref());
-    let tests = cmd!(
+    let mut skips = Vec::new();
+    for marker in &missing {
+        skips.extend(["--skip", marker]);
+    }
+    if !full {
+        skips.extend(["--skip", "full::"]);
+    }
+    let filter = filter.as_deref();
+    let mut commands = vec![cmd!(
         sh,
         "cargo test --workspace --all-features --no-fail-fast -- --include-ignored {skips...} {filter...}"
-    );
-    let passed = as_if_typed(tests).run().is_ok();
-
-    if !missing.is_empty() {
-        let list = cmd!(
+    )];
+    if full && filter.is_none() {
+        let docs = cmd!(sh, "cargo doc --workspace --all-features --no-deps --lib");
+        commands.push(docs.env("RUSTDOCFLAGS", "-D warnings"));
+        // Without a release type, the tool would excuse any break once the version is raised.
+        commands.push(cmd!(
             sh,
-            "cargo test --quiet --workspace --all-features --tests -- --list {missing...}"
-        )
-        .quiet();
-        let list = as_if_typed(list).read()?;
-        let names = list.lines().filter_map(|line| line.strip_suffix(": test"));
-        for name in names.filter(|name| full || !name.contains("full::")) {
+            "cargo semver-checks --workspace --all-features --baseline-rev {RELEASED} --release-type minor"
+        ));
+    }
+
+    // A failure does not stop the later commands, so that one run shows them all.
+    let mut errors = Vec::new();
+    for command in commands {
+        errors.extend(as_if_typed(command).run().err());
+    }
+    if !missing.is_empty() {
+        print_tests_not_run(&sh, &missing, full)?;
+    }
+    for error in &errors {
+        eprintln!("{error}");
+    }
+    Ok(u8::from(!errors.is_empty()))
+}
+
+/// The markers, such as `needs_docker`, of the services that this machine lacks.
+fn missing_services(sh: &Shell) -> Vec<String> {
+    let mut markers = Vec::new();
+    for (service, check) in SERVICES {
+        if cmd!(sh, "sh -c {check}").quiet().ignore_stdout().ignore_stderr().run().is_err() {
+            markers.push(format!("needs_{service}"));
+        }
+    }
+    markers
+}
+
+fn print_tests_not_run(sh: &Shell, markers: &[String], full: bool) -> Result<()> {
+    let list =
+        cmd!(sh, "cargo test --quiet --workspace --all-features --tests -- --list {markers...}");
+    for line in as_if_typed(list.quiet()).read()?.lines() {
+        if let Some(name) = line.strip_suffix(": test")
+            && (full || !name.contains("full::"))
+        {
             println!("not run: {name}");
         }
-        println!("ci/services/install sets up what these need, except the ../shared folder.");
     }
-    Ok(u8::from(!passed))
-}
-
-/// Drops what `cargo run` said about the xtask, or build scripts that watch it would rerun.
-pub fn as_if_typed(cargo: Cmd<'_>) -> Cmd<'_> {
-    let is_ours =
-        |name: &String| name.starts_with("CARGO_PKG_") || name.starts_with("CARGO_MANIFEST_");
-    env::vars_os()
-        .filter_map(|(name, _)| name.into_string().ok())
-        .filter(is_ours)
-        .fold(cargo, Cmd::env_remove)
-}
-
-/// A shell at the repository's top, with CMake, Ninja and the test tools on PATH.
-pub fn shell_with_tools(call: &Invocation) -> Result<Shell> {
-    let exec = Exec::host().on_event(|event| {
-        if let Event::Note(text) = event {
-            eprintln!("{text}");
-        }
-    });
-    let (finder, tools) = (call.request()?.finder().provision(true), test_tools());
-    let mut path = vec![tools.join("bin")];
-    let inherited: Vec<_> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-    for kind in [Kind::CMake, Kind::Ninja] {
-        let tool = finder.find(&exec, &kind.into())?;
-        path.extend(tool.path.parent().map(Path::to_owned).filter(|dir| !inherited.contains(dir)));
-    }
-    let sh = Shell::new()?;
-    sh.change_dir(call.root());
-    sh.set_var("PATH", env::join_paths(inherited.iter().chain(&path))?);
-    sh.set_var("GANTRY_TEST_TOOLS", tools);
-    Ok(sh)
-}
-
-/// Where `ci/services/install` puts what Debian lacks.
-fn test_tools() -> PathBuf {
-    let var = |name| env::var_os(name).map(PathBuf::from);
-    let cache = var("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    var("GANTRY_TEST_TOOLS").unwrap_or_else(|| cache.unwrap_or_default().join("gantry-test"))
+    println!("ci/services/install sets up what these need, except the ../shared folder.");
+    Ok(())
 }

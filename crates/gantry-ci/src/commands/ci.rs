@@ -1,15 +1,18 @@
+//! `ci`, which runs stages and shows what happened.
+//!
+//! The flags that change how stages run are in `gantry_pipeline::flags`. Those declared here only
+//! choose the stages, or say how the run is shown.
+
 use std::path::PathBuf;
-use std::time::Duration;
 
 use anyhow::{Context as _, Result, bail};
-use clap::{Args, ValueEnum, value_parser};
-use gantry_cmake::Narrowing;
-use gantry_exec::Cmd;
-use gantry_pipeline::plan::Plan;
+use clap::{Args, ValueEnum};
+use gantry_pipeline::flags::Group;
+use gantry_pipeline::record::Run;
 use gantry_pipeline::{Request, Selection};
 
-use crate::options::Placement;
-use crate::view::{Screen, Tone, View, summary};
+use crate::request_flags::{AllFlags, heading};
+use crate::view::{Screen, Tone, View, plan, summary};
 use crate::{Invocation, hosted, report, signals};
 
 const EXAMPLES: &str = "\
@@ -26,24 +29,9 @@ Examples:
 pub(crate) struct Ci {
     /// A pipeline, a stage, or pipeline/stage [default: the first pipeline, with --available]
     names: Vec<String>,
-    /// Run what this machine can, and list the rest with reasons
-    #[arg(long)]
-    available: bool,
     /// Hand each stage to a batch system
     #[arg(long, value_name = "SYSTEM")]
     on: Option<System>,
-    /// Also run the stages that wait for a schedule
-    #[arg(long)]
-    scheduled: bool,
-    /// The checkout is a stranger's: no secrets or hooks, and trees and a ccache of its own
-    #[arg(long)]
-    untrusted: bool,
-    /// The limit on each stage, such as 90s, 30m or 2h
-    #[arg(long, value_parser = humantime::parse_duration, value_name = "TIME")]
-    timeout: Option<Duration>,
-    /// Cancel the other stages when one fails
-    #[arg(long)]
-    fail_fast: bool,
     /// Show what would run, and start nothing
     #[arg(long)]
     dry_run: bool,
@@ -60,9 +48,11 @@ pub(crate) struct Ci {
     #[arg(long, hide = true, requires = "out")]
     job_of: Option<PathBuf>,
     #[command(flatten)]
-    placement: Placement,
-    #[command(flatten)]
-    work: Work,
+    flags: AllFlags,
+    /// Run only what failed in the last run
+    #[arg(long, conflicts_with_all = ["target", "tests", "tree"])]
+    #[arg(help_heading = heading(Group::What))]
+    rerun_failed: bool,
 }
 
 #[derive(ValueEnum, Clone, Copy)]
@@ -70,111 +60,44 @@ enum System {
     Slurm,
 }
 
-#[derive(Args)]
-#[command(next_help_heading = "What is built and tested")]
-struct Work {
-    /// Build only this target; without --tests, implies --build-only
-    #[arg(long = "target", value_name = "TARGET")]
-    targets: Vec<String>,
-    /// Run only the tests that match
-    #[arg(long, value_name = "REGEX", conflicts_with = "build_only")]
-    tests: Option<String>,
-    /// Stop after this build tree, which --target and --tests narrow [default: main]
-    #[arg(long, value_name = "NAME")]
-    tree: Option<String>,
-    /// Set a CMake variable in every tree, over the stage's value
-    #[arg(short = 'D', value_name = "NAME=VALUE", value_parser = definition)]
-    defines: Vec<(String, String)>,
-    /// Keep the build trees between runs; the verdict is then at best `partial`
-    #[arg(long)]
-    incremental: bool,
-    /// Rebuild images, and start every tree empty even in an incremental or narrowed run
-    #[arg(long)]
-    clean: bool,
-    /// Compile jobs for all stages together [default: what cores and memory allow]
-    #[arg(short, long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
-    /// Run only what failed in the last run
-    #[arg(long, conflicts_with_all = ["targets", "tests", "tree"])]
-    rerun_failed: bool,
-    /// Try a failed test this many more times; one that then passes is shown as flaky
-    #[arg(long, value_name = "N", default_value_t = 0)]
-    retries: u32,
-    /// GoogleTest's shuffle seed
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..100_000))]
-    seed: Option<u32>,
-}
-
-fn definition(text: &str) -> Result<(String, String), &'static str> {
-    let parts = text.split_once('=').filter(|(name, _)| !name.is_empty());
-    parts.map(|(name, value)| (name.to_owned(), value.to_owned())).ok_or("write NAME=VALUE")
-}
-
-impl Work {
-    fn apply(self, request: &mut Request) {
-        request.jobs = self.jobs.map(usize::from);
-        let overrides = &mut request.overrides;
-        overrides.build_only |= !self.targets.is_empty() && self.tests.is_none();
-        if self.tree.is_some() || self.tests.is_some() || !self.targets.is_empty() {
-            let narrowing = overrides.narrowing.insert(Narrowing::default());
-            narrowing.tree = self.tree.unwrap_or_else(|| "main".to_owned());
-            (narrowing.targets, narrowing.tests) = (self.targets, self.tests);
-        }
-        overrides.incremental = self.incremental;
-        overrides.defines = self.defines.into_iter().collect();
-        (overrides.clean, overrides.retries, overrides.seed) =
-            (self.clean, self.retries, self.seed);
-    }
-}
-
 impl Ci {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let mut request = self.placement.request(call)?;
-        request.available = self.available || self.names.is_empty();
-        request.on_slurm = self.on.is_some();
-        (request.scheduled, request.untrusted) = (self.scheduled, self.untrusted);
-        (request.timeout, request.fail_fast) = (self.timeout, self.fail_fast);
-        request.out = self.out.map(std::path::absolute).transpose()?;
-        if let Some(link) = call.link_to_source().filter(|_| self.untrusted) {
-            bail!("{} is a link, so it cannot lead to an untrusted checkout", link.display());
-        }
-        let rerun_failed = self.work.rerun_failed;
-        self.work.apply(&mut request);
-
-        let selection = select(call, &self.names, rerun_failed, &mut request)?;
-        let source = request.source_of(selection.pipeline());
-        let screen = Screen::for_people(self.json);
-        if self.job_of.is_some() {
-            request.job_of = self.job_of;
+        let mut request = self.request(call)?;
+        let selection = if self.rerun_failed {
+            self.select_failed(call, &mut request)?
+        } else {
+            self.select(call)?
+        };
+        if request.job_of.is_some() {
+            // The run that submitted this job does the showing.
             signals::watch(&request, |_| {})?;
             return Ok(selection.run(&request, |_, _| {})?.exit_code);
         }
+
+        let screen = Screen::for_people(self.json);
+        let source = request.source_of(selection.pipeline());
         if request.source.is_none() && source != request.root {
             let source = source.strip_prefix(&request.root).unwrap_or(&source).display();
             screen.line(&format!("building {source}, since no --source was given"));
         }
         if self.dry_run {
-            let plan = selection.plan(&request);
+            selection.check(&request)?;
+            let planned = selection.plan(&request);
             if self.json {
-                Screen::stdout().json(&plan)?
+                Screen::stdout().json(&planned)?;
             } else {
-                print_plan(screen, &plan)
+                plan::print(screen, &planned);
             }
             return Ok(0);
         }
 
         request.origin = hosted::origin(&source);
-        let view = View::new(screen, self.verbose, selection.stages().count());
-        let (observer, announcer) = (view.clone(), view.clone());
-        signals::watch(&request, move |text| announcer.notice(text))?;
-        let run = selection.run(&request, move |stage, update| observer.update(stage, update));
-        view.close();
-        let run = run?;
-        for error in [report::write(&run), hosted::conclude(screen, &run)]
-            .into_iter()
-            .filter_map(Result::err)
-        {
-            screen.line(&screen.paint(Tone::Doubtful, &format!("warning: {error:#}")));
+        let run = self.run_in_view(call, &selection, &request, screen)?;
+        // The verdict stands even if a report cannot be written.
+        for outcome in [report::write(&run), hosted::conclude(screen, &run)] {
+            if let Err(error) = outcome {
+                screen.print(Tone::Doubtful, &format!("warning: {error:#}"));
+            }
         }
         summary::print(screen, &run, &call.command_line("report"));
         if self.json {
@@ -182,65 +105,79 @@ impl Ci {
         }
         Ok(run.exit_code)
     }
-}
 
-fn select(
-    call: &Invocation,
-    names: &[String],
-    rerun_failed: bool,
-    request: &mut Request,
-) -> Result<Selection> {
-    let named = |names: &[String]| Selection::named(&call.pipelines, names);
-    if !rerun_failed {
-        let first = call.pipelines.iter().take(1).map(|pipeline| pipeline.name().to_owned());
-        return Ok(if names.is_empty() {
-            named(&first.collect::<Vec<_>>())?.without_hooks()
+    fn request(&self, call: &Invocation) -> Result<Request> {
+        let mut request = self.flags.request(call)?;
+        request.available |= self.names.is_empty();
+        request.on_slurm = self.on.is_some();
+        request.job_of.clone_from(&self.job_of);
+        if let Some(out) = &self.out {
+            request.out = Some(std::path::absolute(out)?);
+        }
+        if request.untrusted
+            && let Some(link) = call.link_to_source()
+        {
+            bail!("{} is a link, so it cannot lead to an untrusted checkout", link.display());
+        }
+        Ok(request)
+    }
+
+    fn select(&self, call: &Invocation) -> Result<Selection> {
+        if !self.names.is_empty() {
+            return Ok(Selection::named(&call.pipelines, &self.names)?);
+        }
+        let first = Vec::from_iter(call.pipelines.first().map(|pipeline| pipeline.name()));
+        Ok(Selection::named(&call.pipelines, &first)?.without_hooks())
+    }
+
+    /// Selects what failed in the last run, and gives `request` that run's seed.
+    fn select_failed(&self, call: &Invocation, request: &mut Request) -> Result<Selection> {
+        const NO_RUN: &str = "there is no earlier run here to take the failures from";
+        let (selection, last) = if self.names.is_empty() {
+            let last = request.store().last_run(|_| true).context(NO_RUN)?;
+            // A stage that failed here must not be left out now.
+            request.available = false;
+            (Selection::named(&call.pipelines, &[&last.pipeline])?, last)
         } else {
-            named(names)?
-        });
+            let selection = Selection::named(&call.pipelines, &self.names)?;
+            let is_same_pipeline = |run: &Run| run.pipeline == selection.pipeline().name();
+            let last = request.store().last_run(is_same_pipeline).context(NO_RUN)?;
+            (selection, last)
+        };
+        if request.overrides.seed.is_none() {
+            request.overrides.seed = shuffle_seed(&last);
+        }
+        Ok(selection.failed_in(&last)?)
     }
-    let asked = (!names.is_empty()).then(|| named(names)).transpose()?;
-    let last = (request.store())
-        .last_run(|run| asked.as_ref().is_none_or(|asked| asked.pipeline().name() == run.pipeline))
-        .context("there is no earlier run here to take the failures from")?;
-    let mut seeds =
-        last.stages.iter().flat_map(|stage| &stage.failures).filter_map(|failure| failure.seed);
-    request.overrides.seed =
-        request.overrides.seed.or_else(|| seeds.find(|it| *it < 100_000).map(|it| it as u32));
-    request.available &= asked.is_some();
-    Ok(asked.map_or_else(|| named(std::slice::from_ref(&last.pipeline)), Ok)?.failed_in(&last)?)
+
+    fn run_in_view(
+        &self,
+        call: &Invocation,
+        selection: &Selection,
+        request: &Request,
+        screen: Screen,
+    ) -> Result<Run> {
+        let view = View::new(screen, self.verbose, selection.stages().count());
+        signals::watch(request, {
+            let view = view.clone();
+            move |text| view.notice(text)
+        })?;
+        let outcome = selection.run(request, {
+            let view = view.clone();
+            let observers = call.observers.clone();
+            move |stage, update| {
+                view.update(stage, update);
+                observers.tell(stage, update);
+            }
+        });
+        view.close();
+        Ok(outcome?)
+    }
 }
 
-fn print_plan(screen: Screen, plan: &Plan) {
-    let field = |name: &str, value: &str| {
-        if !value.is_empty() {
-            screen.line(&format!(
-                "  {} {}",
-                screen.paint(Tone::Faint, name),
-                screen.paint(Tone::Plain, value)
-            ));
-        }
-    };
-    let shell_line = |argv: &[String]| Cmd::new(&argv[0]).args(&argv[1..]).to_string();
-    let pairs = |map: &std::collections::BTreeMap<String, String>| {
-        map.iter()
-            .map(|(name, value)| format!("{name}={}", gantry_exec::quote(value)))
-            .collect::<Vec<_>>()
-            .join(" ")
-    };
-    for stage in &plan.stages {
-        screen.line(&screen.paint(Tone::Strong, &format!("{}/{}", plan.pipeline, stage.name)));
-        field("after:", &stage.needs.join(", "));
-        field("label:", &stage.label);
-        if let Some(container) = &stage.container {
-            let dockerfile = container.dockerfile.as_ref().map(|path| path.display().to_string());
-            let image = container.image.clone().or(dockerfile).unwrap_or_default();
-            field("image:", format!("{image} {}", pairs(&container.build_args)).trim_end());
-        }
-        field("env:  ", &stage.commands.first().map(|first| pairs(&first.env)).unwrap_or_default());
-        for command in &stage.commands {
-            field("$", &shell_line(&command.argv));
-        }
-        field("the plan ends here:", stage.ends_because.as_deref().unwrap_or_default());
-    }
+/// The first seed among the failures of `run` that GoogleTest would take.
+fn shuffle_seed(run: &Run) -> Option<u32> {
+    let failures = run.stages.iter().flat_map(|stage| &stage.failures);
+    let mut seeds = failures.filter_map(|failure| u32::try_from(failure.seed?).ok());
+    seeds.find(|seed| *seed < 100_000)
 }

@@ -1,10 +1,12 @@
+//! `doctor`, which says which stages can run on this machine, and what the others lack.
+
 use anyhow::Result;
-use gantry_pipeline::{Machine, Selection};
+use gantry_pipeline::{Machine, Pipeline, Request, Selection, Stage};
 use serde::Serialize;
 use serde_json::json;
 
 use crate::Invocation;
-use crate::options::Placement;
+use crate::request_flags::WhereFlags;
 use crate::view::{Screen, Tone};
 
 #[derive(clap::Args)]
@@ -15,7 +17,7 @@ pub(crate) struct Doctor {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    placement: Placement,
+    flags: WhereFlags,
 }
 
 #[derive(Serialize)]
@@ -28,63 +30,77 @@ struct Diagnosis {
 
 impl Doctor {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let request = self.placement.request(call)?;
-        let selections: Result<Vec<_>, _> = match self.names.is_empty() {
-            true => call.pipelines.iter().map(Selection::whole).collect(),
-            false => {
-                self.names.iter().map(|name| Selection::named(&call.pipelines, &[name])).collect()
-            }
-        };
-        let (selections, machine) = (selections?, Machine::detect(&request));
+        let request = self.flags.request(call)?;
+        let selections = self.selections(call)?;
+        let machine = Machine::detect(&request);
         let mut stages = Vec::new();
-        for (pipeline, stage) in
-            selections.iter().flat_map(|it| it.stages().map(|stage| (it.pipeline(), stage)))
-        {
-            let mut reasons = machine.obstacles(&request, pipeline, stage);
-            if reasons.is_empty() {
-                reasons = machine.missing_tools(&request, pipeline, stage);
+        for selection in &selections {
+            for stage in selection.stages() {
+                stages.push(diagnose(&machine, &request, selection.pipeline(), stage));
             }
-            let (pipeline, name) = (pipeline.name().to_owned(), stage.traits().name.clone());
-            stages.push(Diagnosis { pipeline, name, runs_here: reasons.is_empty(), reasons });
         }
         if self.json {
-            Screen::stdout().json(&json!({
-                "host": machine.name,
-                "labels": machine.labels(),
-                "engine": machine.engine.as_ref().ok().map(|it| json!({ "kind": it.kind(), "version": it.version() })),
-                "gpus": machine.inventory.gpus,
-                "problems": machine.inventory.problems,
-                "stages": stages,
-            }))?;
+            print_json(&machine, &stages)?;
         } else {
             print(Screen::stdout(), &machine, &stages);
         }
         Ok(if machine.inventory.problems.is_empty() { 0 } else { 3 })
     }
+
+    fn selections(&self, call: &Invocation) -> Result<Vec<Selection>, gantry_pipeline::Error> {
+        if self.names.is_empty() {
+            return call.pipelines.iter().map(Selection::whole).collect();
+        }
+        self.names.iter().map(|name| Selection::named(&call.pipelines, &[name])).collect()
+    }
+}
+
+fn diagnose(machine: &Machine, request: &Request, pipeline: &Pipeline, stage: &Stage) -> Diagnosis {
+    let mut reasons = machine.obstacles(request, pipeline, stage);
+    if reasons.is_empty() {
+        reasons = machine.missing_tools(request, pipeline, stage);
+    }
+    Diagnosis {
+        pipeline: pipeline.name().to_owned(),
+        name: stage.traits().name.clone(),
+        runs_here: reasons.is_empty(),
+        reasons,
+    }
+}
+
+fn print_json(machine: &Machine, stages: &[Diagnosis]) -> Result<()> {
+    let engine = match &machine.engine {
+        Ok(engine) => json!({ "kind": engine.kind(), "version": engine.version() }),
+        Err(_) => json!(null),
+    };
+    Screen::stdout().json(&json!({
+        "host": machine.name,
+        "labels": machine.labels(),
+        "engine": engine,
+        "gpus": machine.inventory.gpus,
+        "problems": machine.inventory.problems,
+        "stages": stages,
+    }))
 }
 
 fn print(screen: Screen, machine: &Machine, stages: &[Diagnosis]) {
     super::gpus::print(screen, &machine.inventory);
-    let engine = machine
-        .engine
-        .as_ref()
-        .map(|engine| format!("engine: {} {}", engine.kind(), engine.version()));
-    screen.line(&screen.paint(Tone::Plain, &engine.unwrap_or_else(Clone::clone)));
-    screen.line(
-        &screen
-            .paint(Tone::Plain, &format!("labels: {}", Vec::from_iter(machine.labels()).join(" "))),
-    );
+    let engine = match &machine.engine {
+        Ok(engine) => format!("engine: {} {}", engine.kind(), engine.version()),
+        Err(why) => why.clone(),
+    };
+    screen.print(Tone::Plain, &engine);
+    screen.print(Tone::Plain, &format!("labels: {}", Vec::from_iter(machine.labels()).join(" ")));
     screen.line("");
     for stage in stages {
-        let (tone, mark, verdict) = match stage.runs_here {
-            true => (Tone::Good, '✓', "runs here"),
-            false => (Tone::Doubtful, '✗', "cannot run here"),
-        };
-        screen.line(
-            &screen.paint(tone, &format!("{mark} {}/{} {verdict}", stage.pipeline, stage.name)),
-        );
+        let name = format!("{}/{}", stage.pipeline, stage.name);
+        if stage.runs_here {
+            screen.print(Tone::Good, &format!("✓ {name} runs here"));
+        } else {
+            screen.print(Tone::Doubtful, &format!("✗ {name} cannot run here"));
+        }
         for reason in &stage.reasons {
-            screen.line(&screen.paint(Tone::Plain, &format!("    {reason}")));
+            screen.print(Tone::Plain, &format!("    {reason}"));
         }
     }
 }

@@ -1,9 +1,11 @@
+//! `shell`, which opens a shell where a stage's commands run, with their environment.
+
 use anyhow::Result;
 use gantry_exec::{Cmd, Exit, cmd};
-use gantry_pipeline::Selection;
+use gantry_pipeline::{Selection, Update};
 
 use crate::Invocation;
-use crate::options::Placement;
+use crate::request_flags::WhereFlags;
 use crate::view::{Screen, View};
 
 #[derive(clap::Args)]
@@ -17,12 +19,12 @@ pub(crate) struct Shell {
     #[arg(last = true)]
     command: Vec<String>,
     #[command(flatten)]
-    placement: Placement,
+    flags: WhereFlags,
 }
 
 impl Shell {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
-        let request = self.placement.request(call)?;
+        let request = self.flags.request(call)?;
         let selection = Selection::named(&call.pipelines, &[self.stage])?;
         let command = match self.command.split_first() {
             Some((program, args)) => Cmd::new(program).args(args),
@@ -31,13 +33,10 @@ impl Shell {
         // The container must be removed even if the terminal goes away.
         crate::signals::watch(&request, |_| {})?;
         let view = View::new(Screen::stderr(), true, usize::MAX);
-        Ok(
-            match selection.shell(&request, &self.tree, command, move |stage, update| {
-                view.update(stage, update)
-            })? {
-                Exit::Code(code) => code as u8,
-                _ => 130,
-            },
-        )
+        let observer = move |stage: &str, update: Update<'_>| view.update(stage, update);
+        match selection.shell(&request, &self.tree, command, observer)? {
+            Exit::Code(code) => Ok(code as u8),
+            _ => Ok(130),
+        }
     }
 }

@@ -1,11 +1,14 @@
-//! One record, one JUnit file and one folder of logs from those of a run's hosted jobs.
+//! Makes one record, one JUnit file and one folder of logs from those of a run's hosted jobs.
+//!
+//! It keeps the verdicts that the jobs gave. `gantry-pipeline` judges a stage that no job reported,
+//! and the run as a whole.
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail, ensure};
 use gantry_pipeline::Pipeline;
-use gantry_pipeline::record::{Failure, Fault, Run, StageRecord, Verdict};
+use gantry_pipeline::record::{Run, StageRecord, Verdict};
 use gantry_results::{JunitWriter, Status, TestCase, read_file};
 
 /// Merges the records in `dirs` into `out`. A stage of the pipeline that no record has is
@@ -16,16 +19,20 @@ pub(crate) fn merge(
     pipelines: &[Pipeline],
     whole: bool,
 ) -> Result<Run> {
-    let (parts, unread) = read(dirs, out)?;
+    clear_out_folder(out, dirs)?;
+    let parts = Parts::read(dirs);
+    parts.check()?;
     fs::create_dir_all(out.join("logs")).with_context(|| format!("--out {}", out.display()))?;
-    let mut merged =
-        Merged { run: heading(&parts, out), junit: JunitWriter::create(out.join("junit.xml"))? };
-    let was_cancelled = parts.iter().any(|part| part.verdict == Verdict::Cancelled);
-    for part in parts {
+    let mut merged = Merged {
+        run: heading(&parts.runs, out),
+        junit: JunitWriter::create(out.join("junit.xml"))?,
+    };
+    let was_cancelled = parts.runs.iter().any(|part| part.verdict == Verdict::Cancelled);
+    for part in parts.runs {
         merged.add_part(part)?;
     }
-    for (dir, why) in unread {
-        merged.add_missing(lost(named(&dir.display().to_string()), &why))?;
+    for (dir, why) in parts.unread {
+        merged.add_missing(named(&dir.display().to_string()).as_lost(&why))?;
     }
     if let Some(pipeline) = pipelines.iter().find(|it| it.name() == merged.run.pipeline) {
         merged.complete(pipeline, whole)?;
@@ -39,56 +46,90 @@ pub(crate) fn merge(
     run.conclude();
     // Jobs that a host cancelled because another failed do not make the run a cancelled one.
     if was_cancelled && !run.verdict.is_failure() {
-        run.verdict = Verdict::Cancelled;
-        run.conclude();
+        run.conclude_as_cancelled();
     }
     run.write()?;
     Ok(run)
 }
 
-type Unread<'a> = Vec<(&'a Path, String)>;
-
-/// The records, the earliest first, and the folders that have none.
-fn read<'a>(dirs: &'a [PathBuf], out: &Path) -> Result<(Vec<Run>, Unread<'a>)> {
-    let (mut parts, mut unread) = (Vec::<Run>::new(), Vec::new());
-    if let Ok(out) = out.canonicalize() {
-        for dir in dirs {
-            let is_out = dir.canonicalize().is_ok_and(|dir| dir == out);
-            ensure!(!is_out, "--out would overwrite {}: name another folder", dir.display());
-        }
-        Run::withdraw(&out)?;
-    }
+/// Removes an earlier merge's verdict, so that it cannot pass for this one's.
+fn clear_out_folder(out: &Path, dirs: &[PathBuf]) -> Result<()> {
+    let Ok(out) = out.canonicalize() else { return Ok(()) };
     for dir in dirs {
-        match Run::read(dir) {
-            Ok(part) if parts.iter().any(|it| it.id == part.id && it.host == part.host) => {}
-            Ok(part) => parts.push(part),
-            Err(error) => unread.push((dir.as_path(), error.to_string())),
-        }
+        let is_out = dir.canonicalize().is_ok_and(|dir| dir == out);
+        ensure!(!is_out, "--out would overwrite {}: name another folder", dir.display());
     }
-    parts.sort_by(|a, b| a.started.total_cmp(&b.started));
-    let Some(first) = parts.first() else {
-        let whys: Vec<_> = unread.into_iter().map(|(_, why)| why).collect();
-        bail!("there is no record to merge; name the jobs' --out folders\n{}", whys.join("\n"));
-    };
-    let subject = |run: &Run| {
-        let commit = run.origin.commit.as_deref().unwrap_or("no known commit");
-        format!("{} at {commit}", run.pipeline)
-    };
-    if let Some(other) = parts.iter().find(|part| subject(part) != subject(first)) {
-        let [first, other] =
-            [first, other].map(|run| format!("{} is of {}", run.out.display(), subject(run)));
-        bail!("these are not parts of one run: {first}, but {other}");
-    }
-    Ok((parts, unread))
+    Ok(Run::withdraw(&out)?)
 }
 
+/// What the jobs left.
+#[derive(Default)]
+struct Parts {
+    /// Their records, each once and the earliest first.
+    runs: Vec<Run>,
+    /// The folders that have no record, each with the reason.
+    unread: Vec<(PathBuf, String)>,
+}
+
+impl Parts {
+    fn read(dirs: &[PathBuf]) -> Self {
+        let mut parts = Self::default();
+        for dir in dirs {
+            match Run::read(dir) {
+                Ok(run) if parts.has(&run) => {}
+                Ok(run) => parts.runs.push(run),
+                Err(error) => parts.unread.push((dir.clone(), error.to_string())),
+            }
+        }
+        parts.runs.sort_by(|a, b| a.started.total_cmp(&b.started));
+        parts
+    }
+
+    fn has(&self, run: &Run) -> bool {
+        self.runs.iter().any(|other| other.id == run.id && other.host == run.host)
+    }
+
+    /// Fails unless there are records, and all are of one pipeline at one commit.
+    fn check(&self) -> Result<()> {
+        let Some(first) = self.runs.first() else {
+            let reasons: Vec<_> = self.unread.iter().map(|(_, why)| why.as_str()).collect();
+            let reasons = reasons.join("\n");
+            bail!("there is no record to merge; name the jobs' --out folders\n{reasons}");
+        };
+        for other in &self.runs {
+            ensure!(
+                subject(other) == subject(first),
+                "these are not parts of one run: {} is of {}, but {} is of {}",
+                first.out.display(),
+                subject(first),
+                other.out.display(),
+                subject(other),
+            );
+        }
+        Ok(())
+    }
+}
+
+fn subject(run: &Run) -> String {
+    let commit = run.origin.commit.as_deref().unwrap_or("no known commit");
+    format!("{} at {commit}", run.pipeline)
+}
+
+/// The merged record, with no stages yet.
 fn heading(parts: &[Run], out: &Path) -> Run {
-    let (first, mut run) = (&parts[0], Run::default());
+    let first = &parts[0];
     let ended = parts.iter().map(|part| part.started + part.seconds).fold(first.started, f64::max);
-    (run.version, run.started, run.seconds) = (first.version, first.started, ended - first.started);
-    (run.id, run.pipeline) = (format!("{}-merged", first.id), first.pipeline.clone());
-    (run.host, run.source, run.out) = (first.host.clone(), first.source.clone(), out.to_owned());
-    (run.origin, run.overrides) = (first.origin.clone(), first.overrides.clone());
+    let mut run = Run::default();
+    run.version = first.version;
+    run.id = format!("{}-merged", first.id);
+    run.pipeline = first.pipeline.clone();
+    run.started = first.started;
+    run.seconds = ended - first.started;
+    run.host = first.host.clone();
+    run.source = first.source.clone();
+    run.out = out.to_owned();
+    run.origin = first.origin.clone();
+    run.overrides = first.overrides.clone();
     run
 }
 
@@ -99,37 +140,23 @@ struct Merged {
 
 impl Merged {
     fn add_part(&mut self, part: Run) -> Result<()> {
-        let job = part.out.display();
-        let problems = part.problems.iter().map(|problem| format!("{}: {problem}", part.host));
-        self.run.problems.extend(problems);
-        self.run.overrides.defines.extend(part.overrides.defines);
-        self.run.overrides.cxx = self.run.overrides.cxx.take().or(part.overrides.cxx);
-        self.run.overrides.incremental |= part.overrides.incremental;
+        for problem in &part.problems {
+            self.run.problems.push(format!("{}: {problem}", part.host));
+        }
+        let overrides = &mut self.run.overrides;
+        overrides.defines.extend(part.overrides.defines);
+        overrides.incremental |= part.overrides.incremental;
+        if overrides.cxx.is_none() {
+            overrides.cxx = part.overrides.cxx;
+        }
+
         if part.verdict == Verdict::Unfinished {
-            self.run.problems.push(format!("the job in {job} never finished"));
+            self.run.problems.push(format!("the job in {} never finished", part.out.display()));
         } else {
-            let mut written = Ok(());
-            let read = read_file(part.out.join("junit.xml"), |case| {
-                if written.is_ok() {
-                    written = self.junit.add(&case);
-                }
-            });
-            written?;
-            self.run.problems.extend(read.err().map(|error| error.to_string()));
+            self.copy_cases(&part.out.join("junit.xml"))?;
         }
         for stage in part.stages {
-            let earlier = self.run.stages.iter().position(|it| it.name == stage.name);
-            match earlier.map(|index| (index, self.run.stages[index].verdict)) {
-                Some(_) if stage.verdict == Verdict::NotRun => continue,
-                Some((index, Verdict::NotRun)) => _ = self.run.stages.remove(index),
-                _ => {}
-            }
-            match self.adopt(stage, &part.out)? {
-                stage if stage.verdict == Verdict::Unfinished => {
-                    self.add_missing(lost(stage, "its job was killed, or is still running"))?
-                }
-                stage => self.run.stages.push(stage),
-            }
+            self.add_stage(stage, &part.out)?;
         }
         for hook in part.hooks {
             let hook = self.adopt(hook, &part.out)?;
@@ -138,28 +165,65 @@ impl Merged {
         Ok(())
     }
 
-    /// Copies the stage's log. A stage that ran twice is kept twice, so no try hides another.
-    fn adopt(&self, mut stage: StageRecord, from: &Path) -> Result<StageRecord> {
-        let (name, taken) = (stage.name.clone(), || self.run.stages.iter().chain(&self.run.hooks));
-        for count in 2.. {
-            if taken().all(|other| other.name != stage.name) {
-                break;
+    /// A file that cannot be read is a problem of the run, and no error.
+    fn copy_cases(&mut self, file: &Path) -> Result<()> {
+        let mut written = Ok(());
+        let read = read_file(file, |case| {
+            if written.is_ok() {
+                written = self.junit.add(&case);
             }
-            stage.name = format!("{name}+{count}");
+        });
+        if let Err(error) = read {
+            self.run.problems.push(error.to_string());
         }
-        // A record comes from another machine, and must name no file outside its folder.
-        let is_inside =
-            |log: &PathBuf| log.components().all(|it| matches!(it, Component::Normal(_)));
-        let log = stage.log.take().filter(is_inside).map(|log| from.join(log));
-        if let Some(log) = log.filter(|log| log.symlink_metadata().is_ok_and(|it| it.is_file())) {
+        Ok(written?)
+    }
+
+    fn add_stage(&mut self, stage: StageRecord, from: &Path) -> Result<()> {
+        // A job also lists stages that it left to others, and such an entry gives way.
+        if let Some(index) = self.run.stages.iter().position(|other| other.name == stage.name) {
+            if stage.verdict == Verdict::NotRun {
+                return Ok(());
+            }
+            if self.run.stages[index].verdict == Verdict::NotRun {
+                self.run.stages.remove(index);
+            }
+        }
+        let stage = self.adopt(stage, from)?;
+        if stage.verdict == Verdict::Unfinished {
+            return self.add_missing(stage.as_lost("its job was killed, or is still running"));
+        }
+        self.run.stages.push(stage);
+        Ok(())
+    }
+
+    /// Gives the stage a name of its own in the merged record, and copies its log.
+    fn adopt(&self, mut stage: StageRecord, from: &Path) -> Result<StageRecord> {
+        stage.name = self.unused_name(&stage.name);
+        if let Some(log) = stage.log.take()
+            && is_plain_file_in(from, &log)
+        {
+            let original = from.join(log);
             let copy = Path::new("logs").join(format!("{}.log", stage.name.replace('/', "_")));
-            fs::copy(&log, self.run.out.join(&copy))
-                .with_context(|| format!("cannot copy {}", log.display()))?;
+            fs::copy(&original, self.run.out.join(&copy))
+                .with_context(|| format!("cannot copy {}", original.display()))?;
             stage.log = Some(copy);
         }
         Ok(stage)
     }
 
+    /// A stage that ran twice is kept twice, as `name` and `name+2`, so that no try hides another.
+    fn unused_name(&self, name: &str) -> String {
+        let mut candidate = name.to_owned();
+        let mut count = 1;
+        while self.run.stages.iter().chain(&self.run.hooks).any(|other| other.name == candidate) {
+            count += 1;
+            candidate = format!("{name}+{count}");
+        }
+        candidate
+    }
+
+    /// Adds a stage that no job's JUnit file has.
     fn add_missing(&mut self, stage: StageRecord) -> Result<()> {
         let status = if stage.verdict.is_failure() { Status::Failed } else { Status::Skipped };
         self.junit.add(&case(&stage.name, status, stage.reason.clone()))?;
@@ -169,16 +233,17 @@ impl Merged {
 
     /// Adds the stages that no job reported, and puts all in the pipeline's order.
     fn complete(&mut self, pipeline: &Pipeline, whole: bool) -> Result<()> {
+        const WHY: &str = "no job left a record of it";
         let was_stopped = self.run.stages.iter().any(|it| !it.optional && it.verdict.is_failure());
         let stages: Vec<_> = pipeline.stages().map(|stage| stage.traits()).collect();
         for traits in &stages {
-            if self.run.stages.iter().all(|stage| stage.name != traits.name) {
-                let (mut stage, why) = (named(&traits.name), "no job left a record of it");
-                stage.optional = traits.advisory || traits.scheduled_only;
-                (stage.verdict, stage.reason) = (Verdict::NotRun, Some(why.to_owned()));
-                let is_lost = whole && !was_stopped && !stage.optional;
-                self.add_missing(if is_lost { lost(stage, why) } else { stage })?;
+            if self.run.stages.iter().any(|stage| stage.name == traits.name) {
+                continue;
             }
+            let mut stage = named(&traits.name);
+            stage.optional = traits.advisory || traits.scheduled_only;
+            let was_due = whole && !was_stopped && !stage.optional;
+            self.add_missing(if was_due { stage.as_lost(WHY) } else { stage.as_not_run(WHY) })?;
         }
         let position = |name: &str| stages.iter().position(|traits| traits.name == name);
         self.run.stages.sort_by_key(|stage| position(&stage.name).unwrap_or(usize::MAX));
@@ -186,20 +251,15 @@ impl Merged {
     }
 }
 
+/// A record comes from another machine, and must name no file outside its folder.
+fn is_plain_file_in(dir: &Path, file: &Path) -> bool {
+    file.components().all(|part| matches!(part, Component::Normal(_)))
+        && dir.join(file).symlink_metadata().is_ok_and(|metadata| metadata.is_file())
+}
+
 fn named(name: &str) -> StageRecord {
     let mut stage = StageRecord::default();
     stage.name = name.to_owned();
-    stage
-}
-
-fn lost(mut stage: StageRecord, why: &str) -> StageRecord {
-    let mut failure = Failure::default();
-    (failure.title, failure.message) = ("lost job".to_owned(), why.to_owned());
-    failure.fault = Fault::Machine;
-    failure.cure = Some("read the job's log on its CI host, and run it again".to_owned());
-    (stage.verdict, stage.fault) = (Verdict::Unfinished, Some(Fault::Machine));
-    stage.reason = Some(failure.headline());
-    stage.failures.push(failure);
     stage
 }
 

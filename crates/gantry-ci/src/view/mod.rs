@@ -5,6 +5,7 @@
 
 mod live;
 mod plain;
+pub(crate) mod plan;
 pub(crate) mod screen;
 pub(crate) mod summary;
 pub(crate) mod text;

@@ -311,8 +311,9 @@ mod tests {
 
     #[test]
     fn flags_come_back_in_a_jobs_command_and_in_a_repeat_line() {
+        type Typed = &'static [(&'static str, &'static str)];
         #[rustfmt::skip]
-        let table: [(&[(&str, &str)], &str, &str); 7] = [
+        let table: [(Typed, &str, &str); 7] = [
             (&[("host", ""), ("timeout", "90s")], "--timeout 1m 30s --host", "--timeout 1m 30s --host"),
             (&[("available", ""), ("fail-fast", "")], "", ""),
             (&[("retries", "2"), ("seed", "7")], "--retries=2 --seed=7", "--seed=7"),

@@ -75,11 +75,10 @@ impl Memory {
         };
         let seconds = case.seconds;
         match self.tests.insert(name.clone(), (case.status, seconds)) {
-            Some((Status::Failed, _)) => {
-                if case.status == Status::Passed && !case.flaky {
-                    changes.fixed.push(name);
-                }
+            Some((Status::Failed, _)) if case.status == Status::Passed && !case.flaky => {
+                changes.fixed.push(name);
             }
+            Some((Status::Failed, _)) => {}
             _ if case.status == Status::Failed => changes.new_failures.push(name),
             Some((Status::Passed, before)) if seconds > 2.0 * before && seconds > before + 1.0 => {
                 changes.slower.push(SlowDown { name, seconds_before: before, seconds });

@@ -61,6 +61,7 @@ fn a_site_files_mistake_is_shown_with_its_line_and_cure() {
         ("\nlables = []", "line 2", "did you mean `labels`?"),
         ("[slurm]\n\nmax_queued = 3", "line 3", "did you mean `max-queued`?"),
         ("[stages.hip-rocm-6.3]\nimage = 'a'", "line 1", "needs quotes"),
+        ("jobs = 'four'", "line 1", "expected a whole number"),
         ("engine = 'dokcer'", "line 1", "did you mean `docker`?"),
     ] {
         std::fs::write(&file, toml).unwrap();

@@ -1,5 +1,7 @@
-//! Pipelines as a library: labels, order, and the files that later releases must still open.
+//! Pipelines as a library: labels, plans, scheduling, and the files that later releases must still open.
 
 mod formats;
 mod labels;
 mod order;
+mod plans;
+mod scheduling;

@@ -14,7 +14,7 @@ use xshell::{Cmd, Shell, cmd};
 
 use super::args::{Bench, Name};
 use super::table::Row;
-use crate::chores::test::shell_with_tools;
+use crate::chores::tools::shell_with_tools;
 
 /// The first line of a Jenkinsfile's shell step, which puts the stage's name before all output.
 const PREFIX_LINE: &str =

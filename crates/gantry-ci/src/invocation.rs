@@ -1,0 +1,123 @@
+//! What every command is given: the pipelines, the repository, and the flags that name files.
+
+use std::env;
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context as _, Result};
+use clap::Args;
+use gantry_exec::quote;
+use gantry_pipeline::{Pipeline, Request, Site, Update};
+
+/// What a command is given: the pipelines, and where it was called.
+#[derive(Debug)]
+pub struct Invocation {
+    pub(crate) pipelines: Vec<Pipeline>,
+    pub(crate) root: PathBuf,
+    /// The words by which the user would start this program again.
+    pub(crate) program: Vec<String>,
+    pub(crate) files: FileFlags,
+    pub(crate) observers: Observers,
+}
+
+// A doc comment here would become the program's help text.
+#[derive(Args, Debug, Clone, Default)]
+#[command(next_help_heading = "Files")]
+pub(crate) struct FileFlags {
+    /// The checkout to build [default: the pipeline's own, or this repository]
+    #[arg(long, global = true, value_name = "DIR")]
+    source: Option<PathBuf>,
+    /// The site file [default: $GANTRY_SITE, or gantry.toml in this repository]
+    #[arg(long, global = true, value_name = "FILE")]
+    site: Option<PathBuf>,
+    /// Gantry's folder of build trees and records [default: .gantry in the checkout]
+    #[arg(long, global = true, value_name = "DIR")]
+    folder: Option<PathBuf>,
+}
+
+impl Invocation {
+    /// The repository's top.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A plain request, with the site file read and `--source` and `--folder` applied.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the checkout is missing, or if the site file cannot be read or has a mistake.
+    pub fn request(&self) -> Result<Request> {
+        let mut request = Request::new(&self.root);
+        request.program.clone_from(&self.program);
+        if let Some(folder) = &self.files.folder {
+            request.folder = Some(std::path::absolute(folder)?);
+        }
+        if let Some(source) = &self.files.source {
+            let checkout =
+                source.canonicalize().with_context(|| format!("--source {}", source.display()))?;
+            request.source = Some(checkout);
+        }
+        if let Some(file) = self.site_file() {
+            request.site = Site::read(&file)?;
+            request.site.check(&self.pipelines)?;
+        }
+        Ok(request)
+    }
+
+    fn site_file(&self) -> Option<PathBuf> {
+        let from_environment = env::var_os("GANTRY_SITE").map(PathBuf::from);
+        if let Some(named) = self.files.site.clone().or(from_environment)
+            && !named.as_os_str().is_empty()
+        {
+            return Some(named);
+        }
+        let usual = self.root.join("gantry.toml");
+        usual.exists().then_some(usual)
+    }
+
+    /// A link on the way to `--source`, which a stranger could point at any folder of this machine.
+    pub(crate) fn link_to_source(&self) -> Option<&Path> {
+        let source = self.files.source.as_ref()?;
+        if source.is_absolute() {
+            return None;
+        }
+        source.ancestors().find(|dir| dir.is_symlink())
+    }
+
+    /// The command `name` as the user would type it, about the same checkout and folder.
+    pub(crate) fn command_line(&self, name: &str) -> String {
+        let FileFlags { source, site, folder } = &self.files;
+        let mut line = format!("{} {name}", self.program.join(" "));
+        for (flag, path) in [("--source", source), ("--site", site), ("--folder", folder)] {
+            if let Some(path) = path.as_deref().and_then(Path::to_str) {
+                line += &format!(" {flag} {}", quote(path));
+            }
+        }
+        line
+    }
+}
+
+type Observer = Arc<dyn Fn(&str, Update<'_>) + Send + Sync>;
+
+/// The functions that the xtask has given to [`Xtask::on_update`](crate::Xtask::on_update).
+#[derive(Clone, Default)]
+pub(crate) struct Observers(Vec<Observer>);
+
+impl Observers {
+    pub(crate) fn add(&mut self, observer: impl Fn(&str, Update<'_>) + Send + Sync + 'static) {
+        self.0.push(Arc::new(observer));
+    }
+
+    pub(crate) fn tell(&self, stage: &str, update: Update<'_>) {
+        for observer in &self.0 {
+            observer(stage, update);
+        }
+    }
+}
+
+impl fmt::Debug for Observers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} observers", self.0.len())
+    }
+}
