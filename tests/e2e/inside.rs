@@ -109,12 +109,14 @@ fn googletest_has_a_say_needs_gtest() {
         ("skips", "--gtest_filter=A.Skips"),
         ("none", "--gtest_filter=Z.*"),
         ("misspelt", "--gtest_filtre=B.*"),
+        ("lists", "--gtest_list_tests"),
+        ("never", "--gtest_repeat=0"),
         ("fails", "--gtest_filter=B.*"),
         ("exits", "--gtest_filter=C.*"),
     ];
     let sandbox = program("GTest", "GTest::gtest_main", source, &runs);
-    let expected =
-        "good Passed, skips Skipped, none Skipped, misspelt Skipped, fails Failed, exits Failed";
+    let expected = "good Passed, skips Skipped, none Skipped, misspelt Skipped, lists Skipped, \
+        never Skipped, fails Failed, exits Failed";
     assert_eq!(statuses(&sandbox), expected);
     let inside = sandbox.stage("serial").cases[0].inner_cases.unwrap();
     assert_eq!(inside.to_string(), "2 passed, 0 failed, 1 skipped");

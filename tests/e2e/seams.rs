@@ -30,6 +30,16 @@ fn a_runner_that_cannot_be_made_fails_the_stage_before_its_function() {
 }
 
 #[test]
+fn a_panic_in_what_an_xtask_plugged_in_ends_in_a_red_record() {
+    let mut sandbox = Sandbox::new();
+    sandbox.fixture("ci panicky").exits(1).says("panicked: no lab");
+    // The observer unwraps the file that it cannot open.
+    sandbox.set("UPDATES", sandbox.path("../nowhere/updates"));
+    sandbox.fixture("ci middle").exits(3).says("the run's observer panicked");
+    assert_eq!(sandbox.stage("middle").verdict, Verdict::Passed);
+}
+
+#[test]
 fn builds_by_make_share_the_runs_jobs() {
     let sandbox = Sandbox::new();
     // Each job notes how many run beside it. The first three wait for each other.
@@ -55,9 +65,50 @@ fn a_stages_own_tests_are_narrowed_by_the_filter() {
     sandbox.write("any.sh", TWO_TESTS);
     sandbox.fixture("ci filtered --tests shaky").exits(1).says("filter: shaky");
     sandbox.fixture("ci filtered --tests ^good").exits(0).never_says("the last step\n");
-    let stage = sandbox.stage("filtered");
-    assert_eq!((stage.verdict, stage.tests.total), (Verdict::Partial, 1));
-    assert_ne!(sandbox.fixture("ci filtered --tests nothing").code, Some(0));
+    assert_eq!(sandbox.stage("filtered").verdict, Verdict::Partial);
+    sandbox.fixture("ci filtered --tests nothing").exits(2).says("none of its tests matches");
+}
+
+#[test]
+fn a_test_that_ran_and_failed_counts_even_outside_the_filter() {
+    let sandbox = Sandbox::new();
+    sandbox.write("any.sh", TWO_TESTS);
+    sandbox.fixture("ci filtered --tests ^good").exits(1).says("not yet");
+}
+
+#[test]
+fn a_rerun_does_not_stop_at_a_passing_namesake_among_the_stages_own_tests() {
+    let sandbox = Sandbox::scripted("add_test(NAME smoke COMMAND false)");
+    sandbox
+        .write("any.sh", r#"echo "<testsuite name='s'><testcase name='smoke'/></testsuite>" > $1"#);
+    sandbox.fixture("ci mixed").exits(1).never_says("--tests");
+    sandbox.fixture("ci mixed --rerun-failed").exits(1);
+}
+
+#[test]
+fn no_retry_of_a_stages_own_tests_excuses_a_finding_a_crash_or_another_failure() {
+    let race = "echo 'WARNING: ThreadSanitizer: data race (pid=7)' >&2";
+    for (attempt, mishap, cause) in [
+        (1, race, "data race"),
+        (2, race, "data race"),
+        (3, race, "data race"),
+        (1, "trap 'kill -SEGV $$' EXIT", "signal 11"),
+        (2, "other='<failure/>'", "s.other failed on attempt 2"),
+    ] {
+        let sandbox = Sandbox::new();
+        let script = format!(
+            r#"echo >> tries; attempt=$(wc -l < tries)
+            [ $attempt -ge 3 ] || shaky='<failure/>'
+            if [ $attempt = {attempt} ]; then {mishap}; fi
+            echo "<testsuite name='s'><testcase name='shaky'>$shaky</testcase>
+                <testcase name='other'>$other</testcase></testsuite>" > "$1"
+            [ -z "$shaky" ]"#
+        );
+        sandbox.write("any.sh", script);
+        sandbox.fixture("ci filtered --retries 3").exits(1);
+        let failures = sandbox.stage("filtered").failures;
+        assert!(failures.iter().any(|it| it.message.contains(cause)), "{failures:#?}");
+    }
 }
 
 #[test]

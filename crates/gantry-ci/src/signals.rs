@@ -16,7 +16,8 @@ const ECHO: Duration = Duration::from_millis(200);
 pub(crate) fn watch(request: &Request, say: impl Fn(&str) + Send + 'static) -> Result<()> {
     let hangup = (!is_ignored(SIGHUP)).then_some(SIGHUP);
     let mut signals = Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
-    let (cancel, abort) = (request.cancel.clone(), request.abort.clone());
+    let cancel = request.cancel.clone();
+    let abort = request.abort.clone();
     // Printing blocks while nobody reads, and the next signal must be heard all the same.
     let (announce, announcements) = mpsc::channel::<String>();
     std::thread::spawn(move || {

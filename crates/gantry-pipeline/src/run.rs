@@ -241,6 +241,7 @@ impl Selection {
         if self.uses_hooks_and_queue && !state.request.untrusted && self.pipeline.has_hooks() {
             hooks::run(state, &self.pipeline, run);
         }
+        run.problems.extend(state.observer_problem.get().cloned());
         run.seconds = now() - run.started;
         run.conclude();
         // A record that cannot be written is one more problem. The caller still gets the verdicts.

@@ -13,7 +13,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let [folder, build, path, host @ ..] = &args[..] else {
         return Err("usage: upload FOLDER BUILD PATH [HOST]".into());
     };
-    let (exec, mut destination) = (Exec::host(), Destination::folder(path));
+    let exec = Exec::host();
+    let mut destination = Destination::folder(path);
     destination.host = host.first().cloned();
     destination.upload(&exec, folder, build)?;
     destination.link_latest(&exec, build)?;

@@ -93,7 +93,7 @@ fn what_cannot_be_simulated_is_red_and_names_the_cause() {
     for (settings, code, cause) in [
         ("variants.'9.1'.configs = []", 1, "there is nothing to simulate"),
         ("variants.'9.1'.scripts = ['idle.sh']", 1, "setup_environment gave up"),
-        ("mhz = 'fast'", 2, "expected a number"),
+        ("cards.TITANV.mhz = 'fast'", 2, "expected a number"),
         ("memory = '4'", 2, "write it like 500M or 4G"),
     ] {
         configure(&sandbox, settings);

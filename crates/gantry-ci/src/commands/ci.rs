@@ -1,7 +1,7 @@
 //! `ci`, which runs stages and shows what happened.
 //!
-//! The flags that change how stages run are in `gantry_pipeline::flags`. Those declared here only
-//! choose the stages, or say how the run is shown.
+//! The flags that change how a stage runs are in `gantry_pipeline::flags`. Those declared here choose
+//! the stages, hand them to a batch system, or say how the run is shown and where its record goes.
 
 use std::path::PathBuf;
 

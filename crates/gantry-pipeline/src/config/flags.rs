@@ -9,19 +9,17 @@ use gantry_cmake::Narrowing;
 
 use super::Request;
 use super::setting::Setting;
-
-/// The tree that `--target` and `--tests` narrow when `--tree` names none.
-pub(crate) const MAIN_TREE: &str = "main";
+use crate::record::MAIN_TREE;
 
 /// Every flag that sets a field of a [`Request`], in the order of the help.
 #[rustfmt::skip]
 pub const FLAGS: &[Flag] = &[
     Flag::new(Group::Run, "available", |request| &mut request.available)
         .help("Run what this machine can, and list the rest with reasons")
-        .only_for(&[]),
+        .never_passed_on(),
     Flag::new(Group::Run, "scheduled", |request| &mut request.scheduled)
         .help("Also run the stages that wait for a schedule")
-        .only_for(&[]),
+        .never_passed_on(),
     Flag::new(Group::Run, "untrusted", |request| &mut request.untrusted)
         .help("The checkout is a stranger's: no secrets or hooks, and trees and a ccache of its own"),
     Flag::new(Group::Run, "timeout", |request| &mut request.timeout)
@@ -29,7 +27,7 @@ pub const FLAGS: &[Flag] = &[
         .help("The limit on each stage, such as 90s, 30m or 2h"),
     Flag::new(Group::Run, "fail-fast", |request| &mut request.fail_fast)
         .help("Cancel the other stages when one fails")
-        .only_for(&[]),
+        .never_passed_on(),
 
     Flag::new(Group::Where, "host", |request| &mut request.host)
         .help("Run here with no container, whatever the label")
@@ -74,16 +72,16 @@ pub const FLAGS: &[Flag] = &[
         .help("Keep the build trees between runs; the verdict is then at best `partial`"),
     Flag::new(Group::What, "clean", |request| &mut request.overrides.clean)
         .help("Rebuild images, and start every tree empty even in an incremental or narrowed run")
-        .only_for(&[Purpose::Job]),
+        .only_passed_to_jobs(),
     Flag::new(Group::What, "jobs", |request| &mut request.jobs)
         .short('j')
         .number(1, 65_535)
         .help("Compile jobs for all stages together [default: what cores and memory allow]")
-        .only_for(&[Purpose::Job]),
+        .only_passed_to_jobs(),
     Flag::new(Group::What, "retries", |request| &mut request.overrides.retries)
         .number(0, u32::MAX)
         .help("Try a failed test this many more times; one that then passes is shown as flaky")
-        .only_for(&[Purpose::Job]),
+        .only_passed_to_jobs(),
     Flag::new(Group::What, "seed", |request| &mut request.overrides.seed)
         .number(1, 99_999)
         .help("GoogleTest's shuffle seed"),
@@ -188,8 +186,12 @@ impl Flag {
         Self { conflicts, ..self }
     }
 
-    const fn only_for(self, purposes: &'static [Purpose]) -> Self {
-        Self { purposes, ..self }
+    const fn never_passed_on(self) -> Self {
+        Self { purposes: &[], ..self }
+    }
+
+    const fn only_passed_to_jobs(self) -> Self {
+        Self { purposes: &[Purpose::Job], ..self }
     }
 
     /// Gives `request` this flag with `value`, which is empty for a switch.

@@ -54,8 +54,8 @@ pub(crate) trait Reporter: Send + Sync {
     /// A test that is not CTest's has its final result.
     fn test(&self, case: &TestCase, flaky: bool);
 
-    /// The stage has heeded `--tests` by itself, outside any build tree.
-    fn filter_used(&self);
+    /// Such a test was one that `--tests` asks for.
+    fn chosen_test_ran(&self);
 
     /// The step `title` failed. The function cannot take that back.
     fn error(&self, title: &str, error: &anyhow::Error);
@@ -136,6 +136,7 @@ impl Context {
     /// Runs a build that is not CMake's, with its jobs drawn from the budget that all stages share.
     ///
     /// `command` is `make`, `ninja`, or a script that calls make. Give it no `-j` of its own.
+    /// Its `MAKEFLAGS` is replaced, so pass make's other flags as arguments.
     ///
     /// # Errors
     ///

@@ -16,4 +16,5 @@ pub use self::label::Label;
 pub use self::output::{Inputs, Output};
 pub(crate) use self::pipeline::When;
 pub use self::pipeline::{Concurrency, Pipeline, Trigger};
+pub(crate) use self::stage::catch_panic;
 pub use self::stage::{Stage, Traits};

@@ -1,17 +1,19 @@
 //! Tests that are not CTest's: a program that writes a report, or cases that the stage judges.
 
+use std::collections::BTreeSet;
 use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context as _, Result, bail};
 use gantry_cmake::Report;
 use gantry_exec::support::{AtPath, remove_all};
-use gantry_exec::{Cmd, Exit};
-use gantry_results::{Counts, Status, TestCase, explain_test};
+use gantry_exec::{Cmd, Event, Exit};
+use gantry_results::{Counts, Inspector, Status, TestCase, explain_test};
 use regex_lite::Regex;
 
 use super::{Context, Reporter};
-use crate::config::flags::MAIN_TREE;
 use crate::error::Error;
+use crate::record::MAIN_TREE;
 
 impl Context {
     /// Whether to run the tests of `what`. Under `--build-only` it lists them as not run instead.
@@ -27,18 +29,13 @@ impl Context {
 
     /// The regular expression that the user gave to `--tests`, for a stage that runs tests itself.
     ///
-    /// [`run_tests`](Self::run_tests) counts only the tests that match in any case. Pass this on to
-    /// the test program, so that it does not run the others.
+    /// Pass it on to the test program, so that it leaves out the others. Whatever does run counts.
     pub fn test_filter(&self) -> Option<&str> {
         let narrowing = self.workspace.overrides.narrowing.as_ref()?;
         if narrowing.tree != MAIN_TREE {
             return None;
         }
-        let filter = narrowing.tests.as_deref()?;
-        if let Some(reporter) = &self.reporter {
-            reporter.filter_used();
-        }
-        Some(filter)
+        narrowing.tests.as_deref()
     }
 
     /// Runs tests that are not CTest's.
@@ -59,7 +56,8 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// It fails unless the report shows that at least one test passed and none failed.
+    /// It fails unless the report shows that at least one test passed and none failed. It also
+    /// fails if the command prints a finding of a sanitizer or of Valgrind.
     pub fn run_tests(&self, command: impl FnOnce(&Path) -> Cmd) -> Result<()> {
         let report = self.folder().join("report.xml");
         let command = command(&report);
@@ -69,22 +67,56 @@ impl Context {
         }
         let Some(reporter) = self.reporter.as_deref() else { return Ok(self.run(command)?) };
         let program = Program { cx: self, reporter, command, report: &report };
-        let counts = program.run().inspect_err(|error| reporter.error(&title, error))?;
-        if counts.failed > 0 {
-            return Err(gantry_cmake::Error::TestsFailed(counts).into());
+        let tally = program.run().inspect_err(|error| reporter.error(&title, error))?;
+        if tally.counts.failed > 0 {
+            return Err(gantry_cmake::Error::TestsFailed(tally.counts).into());
         }
-        if counts.total > 0 && self.test_filter().is_some() {
+        if tally.has_chosen_test {
             // The user chose these tests, so the stage's later steps must not run.
             reporter.report(&title, Report::NotRun("the steps after the chosen tests"));
             return Err(gantry_cmake::Error::Narrowed.into());
+        }
+        if self.test_filter().is_some() {
+            reporter.report(&title, Report::NotRun("tests"));
         }
         Ok(())
     }
 
     /// Records a test that the function has judged itself. A failed one makes the stage red.
     pub fn record(&self, case: &TestCase) {
-        if let Some(reporter) = &self.reporter {
-            reporter.test(case, false);
+        let Some(reporter) = self.reporter.as_deref() else { return };
+        match Tally::new(self, reporter) {
+            Ok(mut tally) => tally.add(case, false),
+            Err(error) => reporter.error(&case.name, &error),
+        }
+    }
+}
+
+/// Reports tests, and keeps count of them.
+struct Tally<'a> {
+    reporter: &'a dyn Reporter,
+    filter: Option<Regex>,
+    counts: Counts,
+    /// Whether a test that `--tests` asks for was among them.
+    has_chosen_test: bool,
+}
+
+impl<'a> Tally<'a> {
+    fn new(cx: &Context, reporter: &'a dyn Reporter) -> Result<Self> {
+        let filter = cx.test_filter().map(Regex::new).transpose();
+        let filter = filter.map_err(|why| Error::Input(format!("--tests: {why}")))?;
+        Ok(Self { reporter, filter, counts: Counts::default(), has_chosen_test: false })
+    }
+
+    fn add(&mut self, case: &TestCase, flaky: bool) {
+        self.counts.add(case.status);
+        self.reporter.test(case, flaky);
+        if let Some(filter) = &self.filter
+            && case.status != Status::Skipped
+            && (filter.is_match(&case.name) || filter.is_match(&full_name(case)))
+        {
+            self.has_chosen_test = true;
+            self.reporter.chosen_test_ran();
         }
     }
 }
@@ -97,85 +129,103 @@ struct Program<'a> {
     report: &'a Path,
 }
 
-impl Program<'_> {
-    /// Reports the tests that the user chose, and counts them. A filter may leave none.
-    fn run(&self) -> Result<Counts> {
-        let filter = match self.cx.test_filter().map(Regex::new) {
-            Some(Ok(filter)) => Some(filter),
-            Some(Err(why)) => return Err(Error::Input(format!("--tests: {why}")).into()),
-            None => None,
-        };
-        let mut counts = Counts::default();
+impl<'a> Program<'a> {
+    fn run(&self) -> Result<Tally<'a>> {
+        let mut tally = Tally::new(self.cx, self.reporter)?;
         let mut failed = Vec::new();
-        let mut any_failed = false;
-        let exit = self.run_once(|case| {
-            any_failed |= case.status == Status::Failed;
-            let full_name = || format!("{}.{}", case.suite, case.name);
-            if filter
-                .as_ref()
-                .is_some_and(|it| !it.is_match(&case.name) && !it.is_match(&full_name()))
-            {
-                return;
-            }
-            if case.status == Status::Failed {
-                failed.push(case);
-            } else {
-                counts.add(case.status);
-                self.reporter.test(&case, false);
-            }
+        let first_exit = self.run_once(|case| match case.status {
+            Status::Failed => failed.push(case),
+            Status::Passed | Status::Skipped => tally.add(&case, false),
         });
-
-        let passing_attempt = if exit.is_ok() { self.retry(&failed) } else { None };
+        let has_failures = !failed.is_empty();
+        let retried = if first_exit.is_ok() { self.retry(&failed) } else { Ok(None) };
         for mut case in failed {
-            if let Some(attempt) = passing_attempt {
-                let cause = case.message.take().unwrap_or_default();
-                case.message = Some(format!("flaky: passed on attempt {attempt}, after {cause}"));
-                case.status = Status::Passed;
-            }
-            counts.add(case.status);
-            self.reporter.test(&case, passing_attempt.is_some());
+            let Ok(Some(attempt)) = retried else {
+                tally.add(&case, false);
+                continue;
+            };
+            let cause = case.message.take().unwrap_or_default();
+            case.message = Some(format!("flaky: passed on attempt {attempt}, after {cause}"));
+            case.status = Status::Passed;
+            tally.add(&case, true);
         }
 
-        let exit = exit?;
-        let is_left_to_later_steps = filter.is_some() && counts.total == 0;
-        if counts.passed == 0 && counts.failed == 0 && !is_left_to_later_steps {
+        let exit = first_exit?;
+        retried?;
+        if has_failures {
+            return Ok(tally);
+        }
+        // Under a filter, the chosen tests may be those of a later step.
+        if tally.counts.passed == 0 && tally.filter.is_none() {
             bail!("no test ran and passed");
         }
-        if !exit.success() && !any_failed {
+        if !exit.success() {
             bail!("it {exit} although no test failed");
         }
-        Ok(counts)
+        Ok(tally)
     }
 
+    /// Passes each case of the report to `each`. It fails on what no test's failure can explain.
     fn run_once(&self, each: impl FnMut(TestCase)) -> Result<Exit> {
         remove_all(self.report).at(self.report).map_err(Error::from)?;
-        let exit = self.cx.status(self.command.clone())?;
+        let inspector = Arc::new(Mutex::new(Inspector::new()));
+        let listening = Arc::clone(&inspector);
+        let watched = self.cx.on_event(move |event| {
+            if let Event::Output(bytes) = event {
+                listening.lock().unwrap_or_else(PoisonError::into_inner).read(bytes);
+            }
+        });
+        let exit = watched.status(self.command.clone())?;
         gantry_results::read_file(self.report, each)
             .with_context(|| format!("it {exit} and left no good report"))?;
+
+        let inspector =
+            std::mem::take(&mut *inspector.lock().unwrap_or_else(PoisonError::into_inner));
+        let explained = explain_test(&inspector.finish().evidence);
+        if explained.has_checkers_finding()
+            && let Some(finding) = explained.finding
+        {
+            bail!("{} found: {finding}", finding.tool);
+        }
+        if matches!(exit, Exit::Signal(_)) {
+            bail!("it {exit}");
+        }
         Ok(exit)
     }
 
     /// The attempt on which the whole command succeeds and each of `failed` passes, if one does.
-    fn retry(&self, failed: &[TestCase]) -> Option<u64> {
-        let may_be_flaky =
-            |case: &TestCase| case.started && !explain_test(&case.output).has_checkers_finding();
+    fn retry(&self, failed: &[TestCase]) -> Result<Option<u64>> {
         if failed.is_empty() || !failed.iter().all(may_be_flaky) {
-            return None;
+            return Ok(None);
         }
-        for retry in 1..=u64::from(self.cx.workspace.overrides.retries) {
-            let mut yet_to_pass: Vec<_> = failed.iter().collect();
-            let mut any_failed = false;
+        let suspects: BTreeSet<_> = failed.iter().map(full_name).collect();
+        for attempt in 2..=u64::from(self.cx.workspace.overrides.retries) + 1 {
+            let mut yet_to_pass = suspects.clone();
+            let mut failed_again = Vec::new();
             let exit = self.run_once(|case| match case.status {
-                Status::Passed => {
-                    yet_to_pass.retain(|it| it.suite != case.suite || it.name != case.name)
-                }
-                Status::Failed => any_failed = true,
+                Status::Passed => _ = yet_to_pass.remove(&full_name(&case)),
+                Status::Failed => failed_again.push(case),
                 Status::Skipped => {}
-            });
-            if exit.ok()?.success() && !any_failed && yet_to_pass.is_empty() {
-                return Some(retry + 1);
+            })?;
+            if exit.success() && failed_again.is_empty() && yet_to_pass.is_empty() {
+                return Ok(Some(attempt));
+            }
+            // A later attempt must not hide what this one has found.
+            for case in failed_again {
+                let name = full_name(&case);
+                if !suspects.contains(&name) || !may_be_flaky(&case) {
+                    bail!("{name} failed on attempt {attempt}:\n{}", case.output);
+                }
             }
         }
-        None
+        Ok(None)
     }
+}
+
+fn may_be_flaky(case: &TestCase) -> bool {
+    case.started && !explain_test(&case.output).has_checkers_finding()
+}
+
+fn full_name(case: &TestCase) -> String {
+    format!("{}.{}", case.suite, case.name)
 }

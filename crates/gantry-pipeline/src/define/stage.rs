@@ -152,7 +152,7 @@ impl<T: Send + 'static> Stage<T> {
     ///
     /// `make` is called when the stage starts, with the runner that the stage would have had: the
     /// host's, or its container's. The new one must see the checkout and the stage's folder at the
-    /// same paths. A dry run does not use it.
+    /// same paths. A dry run and `prepare_container` do not use it.
     ///
     /// ```
     /// use std::sync::Arc;
@@ -179,7 +179,10 @@ impl<T: Send + 'static> Stage<T> {
         mut self,
         make: impl Fn(Arc<dyn Runner>) -> anyhow::Result<R> + Send + Sync + 'static,
     ) -> Self {
-        self.make_runner = Some(Arc::new(move |usual| Ok(Arc::new(make(usual)?))));
+        self.make_runner = Some(Arc::new(move |usual| {
+            let runner = catch_panic("the function that makes its runner", || make(usual))?;
+            Ok(Arc::new(runner))
+        }));
         self
     }
 
@@ -250,22 +253,27 @@ impl<T: Send + 'static> Stage<T> {
 impl Stage {
     /// Calls the stage's function. A panic is its failure, not the run's.
     pub(crate) fn call(&self, cx: &Context) -> anyhow::Result<()> {
-        let panic = match catch_unwind(AssertUnwindSafe(|| (self.body)(cx))) {
-            Ok(outcome) => return outcome,
-            Err(panic) => panic,
-        };
-        let formatted = panic.downcast_ref::<String>().map(String::as_str);
-        let literal = panic.downcast_ref::<&str>().copied();
-        Err(anyhow!(
-            "the stage's function panicked: {}",
-            formatted.or(literal).unwrap_or("no message")
-        ))
+        catch_panic("the stage's function", || (self.body)(cx))
     }
 
     /// Empties the output, which a dry run or an earlier run may have filled.
     pub(crate) fn forget_output(&self) {
         (self.forget_output)();
     }
+}
+
+/// Calls the user's `code`, and turns its panic into an error that says `what` it was.
+pub(crate) fn catch_panic<T>(
+    what: &str,
+    code: impl FnOnce() -> anyhow::Result<T>,
+) -> anyhow::Result<T> {
+    let panic = match catch_unwind(AssertUnwindSafe(code)) {
+        Ok(outcome) => return outcome,
+        Err(panic) => panic,
+    };
+    let formatted = panic.downcast_ref::<String>().map(String::as_str);
+    let literal = panic.downcast_ref::<&str>().copied();
+    Err(anyhow!("{what} panicked: {}", formatted.or(literal).unwrap_or("no message")))
 }
 
 pub(super) fn variable((name, value): (impl Into<String>, impl AsRef<OsStr>)) -> (String, Var) {

@@ -15,9 +15,9 @@ use gantry_toolchain::Tool;
 
 use super::judge::Facts;
 use super::{Ending, RunState, Update};
-use crate::config::flags::MAIN_TREE;
 use crate::define::{Reporter, Skipped};
 use crate::error::Error;
+use crate::record::MAIN_TREE;
 use crate::record::{
     Case, Checkout, Failure, Fault, Log, StageRecord, Step, ToolRecord, blame, blame_cmake,
     host_name, now,
@@ -115,8 +115,8 @@ impl Reporter for Journal {
         self.write(|entries| entries.add_test(None, case, flaky, Counts::default()));
     }
 
-    fn filter_used(&self) {
-        self.write(|entries| entries.facts.used_filter = true);
+    fn chosen_test_ran(&self) {
+        self.write(|entries| entries.facts.ran_chosen_test = true);
     }
 
     fn error(&self, title: &str, error: &anyhow::Error) {
@@ -230,6 +230,13 @@ impl Entries {
     }
 
     fn add_test(&mut self, tree: Option<&str>, test: &TestCase, flaky: bool, inner_cases: Counts) {
+        // In the tree that the user chose, CTest has applied the filter.
+        if let Some(narrowing) = &self.facts.narrowing
+            && narrowing.tests.is_some()
+            && tree == Some(&narrowing.tree)
+        {
+            self.facts.ran_chosen_test = true;
+        }
         let case = Case {
             suite: self.hide(tree.unwrap_or(&test.suite)),
             name: self.hide(&test.name),

@@ -41,8 +41,8 @@ pub(crate) struct Facts {
     pub(super) trees: Vec<String>,
     /// Whether a tree may have been kept from an earlier run.
     pub(super) is_incremental: bool,
-    /// Whether it heeded `--tests` outside any tree.
-    pub(super) used_filter: bool,
+    /// Whether a test that `--tests` asks for has a result.
+    pub(super) ran_chosen_test: bool,
     /// Why its function chose not to run.
     pub(super) skip_reason: Option<String>,
 }
@@ -134,7 +134,7 @@ fn judge_run(record: &mut StageRecord, facts: &Facts) -> (Verdict, Option<String
     let mut reservations = Vec::new();
     if !record.not_run.is_empty() {
         reservations.push(format!("not run: {}", record.not_run.join(", ")));
-    } else if facts.used_filter {
+    } else if facts.ran_chosen_test {
         reservations.push("only the tests that match were run".to_owned());
     }
     if facts.is_incremental {
@@ -154,21 +154,23 @@ fn missing_tests(record: &StageRecord, facts: &Facts) -> Option<Failure> {
     }
     let mut asked_for_tests = false;
     if let Some(Narrowing { tree, tests, .. }) = &facts.narrowing {
-        if !facts.trees.contains(tree) && !facts.used_filter {
+        asked_for_tests = tests.is_some();
+        if !facts.trees.contains(tree) && !facts.ran_chosen_test {
             let known = facts.trees.join(", ");
-            let message = format!("it has no tree `{tree}`; --tree takes one of [{known}]");
+            let message = match tests {
+                Some(regex) if known.is_empty() => format!("none of its tests matches `{regex}`"),
+                _ => format!("it has no tree `{tree}`; --tree takes one of [{known}]"),
+            };
             return Some(Failure::new("stage", message, Fault::Usage));
         }
-        asked_for_tests = tests.is_some();
     }
     let user_left_them_out = !record.not_run.is_empty() && !asked_for_tests;
-    if record.tests.passed > 0 || user_left_them_out {
-        return None;
-    }
-    let message = if record.tests.total > 0 {
-        "only skipped tests: none ran and passed"
-    } else if asked_for_tests {
+    let message = if asked_for_tests && !facts.ran_chosen_test {
         "no test step of the stage runs the tests that were asked for"
+    } else if record.tests.passed > 0 || user_left_them_out {
+        return None;
+    } else if record.tests.total > 0 {
+        "only skipped tests: none ran and passed"
     } else {
         "no test ran: call test(), or declare no_tests() on the stage"
     };
@@ -262,7 +264,7 @@ mod tests {
                 "no-tests" => facts.needs_no_tests = true,
                 "kept" => facts.is_incremental = true,
                 "tree" => facts.trees.push("main".into()),
-                "filtered" => facts.used_filter = true,
+                "filtered" => facts.ran_chosen_test = true,
                 "skips" => facts.skip_reason = Some("why".into()),
                 "bad-log" => facts.log_problem = Some("full".into()),
                 "timeout" => facts.interrupt = Some(Interrupt::TimedOut(Duration::ZERO)),
@@ -293,6 +295,7 @@ mod tests {
             ("pass filtered --tests", "partial"),
             ("pass --tests", "failed Usage"),
             ("tree left-out --tests", "failed Code"),
+            ("tree pass --tests", "failed Code"),
             ("skips", "not run"),
             ("bad-step skips", "failed Code"),
             ("pass bad-log", "failed Machine"),

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use gantry_cmake::Cores;
 use gantry_exec::support::AtPath;
@@ -12,6 +13,7 @@ use super::owner::{self, Owner};
 use super::repeat::repeat_line;
 use super::{Ending, Update};
 use crate::config::Request;
+use crate::define::catch_panic;
 use crate::error::Error;
 use crate::record::{Junit, Origin, Run, Secrets, StageRecord};
 use crate::select::{Machine, ResolvedStage, Selection};
@@ -34,6 +36,8 @@ pub(crate) struct RunState {
     pub(crate) history: History,
     pub(crate) junit: Junit,
     observer: Observer,
+    /// The observer's first panic. It stops no stage, and becomes a problem of the run.
+    pub(crate) observer_problem: OnceLock<String>,
 }
 
 impl RunState {
@@ -81,12 +85,19 @@ impl RunState {
             history,
             junit: Junit::create(out)?,
             observer,
+            observer_problem: OnceLock::new(),
         })
     }
 
     /// Tells the observer about a stage.
     pub(crate) fn tell(&self, stage: &str, update: Update<'_>) {
-        (self.observer)(stage, update);
+        let told = catch_panic("the run's observer", || {
+            (self.observer)(stage, update);
+            Ok(())
+        });
+        if let Err(panic) = told {
+            self.observer_problem.get_or_init(|| panic.to_string());
+        }
     }
 
     /// Tells the observer that a stage starts.

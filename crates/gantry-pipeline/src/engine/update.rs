@@ -6,8 +6,8 @@ use crate::record::StageRecord;
 
 /// What a run tells its observer about a stage while it happens.
 ///
-/// The observer is called with the stage's name, from the thread that has the news, so it should
-/// return quickly. Secrets are hidden already.
+/// The observer is called with the stage's name, by a stage's thread or the scheduler's, so it
+/// should return quickly. Secrets are hidden already.
 #[derive(Debug, Clone, Copy)]
 #[non_exhaustive]
 pub enum Update<'a> {

@@ -23,6 +23,7 @@ pub(crate) use self::junit::Junit;
 pub(crate) use self::log::Log;
 pub use self::run::{Origin, Run};
 pub(crate) use self::secrets::Secrets;
+pub(crate) use self::stage::MAIN_TREE;
 pub use self::stage::{Case, Changes, ImageRecord, SlowDown, StageRecord, Step, ToolRecord};
 pub use self::verdict::{Fault, Verdict};
 

@@ -154,6 +154,9 @@ pub struct SlowDown {
     pub seconds: f64,
 }
 
+/// The tree that `--target` and `--tests` narrow when `--tree` names none.
+pub(crate) const MAIN_TREE: &str = "main";
+
 impl StageRecord {
     /// The record of a stage about which nothing is known yet.
     pub(crate) fn named(name: &str) -> Self {
@@ -170,8 +173,13 @@ impl StageRecord {
         // CMake's regular expressions have a limit on their size.
         const LONGEST: usize = 16_000;
         // A narrowed run stops after the first step that has the test, where it may have passed.
-        let mut cases = self.cases.iter().filter(|case| case.suite == tree);
-        if cases.any(|case| case.status != Status::Failed && tests.contains(&case.name.as_str())) {
+        // The tests that a stage runs by itself are narrowed together with those of its main tree.
+        let is_namesake = |case: &Case| {
+            let full_name = format!("{}.{}", case.suite, case.name);
+            (case.suite == tree || tree == MAIN_TREE)
+                && (tests.contains(&case.name.as_str()) || tests.contains(&full_name.as_str()))
+        };
+        if self.cases.iter().any(|case| case.status != Status::Failed && is_namesake(case)) {
             return None;
         }
         // Where a secret was hidden in a name, any text may stand.

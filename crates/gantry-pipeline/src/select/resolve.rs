@@ -1,9 +1,9 @@
 //! Works out a stage's settings, once, from the flags, the site file, the pipeline and the stage.
 //!
-//! The plan, the run, the repeat line, the Slurm job and the wrappers all read the result. Only
-//! what is not known until the stage starts, such as which GPUs it leased, is left to `workers`.
+//! The plan, the run, the repeat line, the Slurm job and the wrappers' jobs are all made from the
+//! result. What is not known until the stage starts, such as its leased GPUs, is left to `workers`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,11 +33,15 @@ pub(crate) struct ResolvedStage {
     ccache: PathBuf,
     pub(crate) location: Location,
     env: Environment,
+    /// The secrets that a stranger's checkout must not get from this process.
+    withheld: BTreeSet<String>,
     /// Whether the machine must satisfy the stage's label.
     pub(crate) checks_label: bool,
     pub(crate) gpus: Option<GpuNeed>,
     /// The architecture that the user asked for, if it is of this stage's vendor.
     pub(crate) gpu_arch: Option<Arch>,
+    /// Whether that flag matters when it runs alone, which brings the stages whose output it uses.
+    needs_arch_flag: bool,
     pub(crate) timeout: Option<Duration>,
     launchers: Launchers,
     /// What outranks its CMake settings, with its own narrowing.
@@ -71,7 +75,7 @@ enum SetBy {
     Pipeline,
     Stage,
     Site,
-    /// What keeps a stranger's checkout from secrets and from the trusted cache.
+    /// What keeps a stranger's checkout from the trusted cache.
     Distrust,
 }
 
@@ -110,8 +114,7 @@ impl ResolvedStage {
         let ccache = ccache_folder(request);
         let has_stage =
             |wave: &Vec<Stage>| wave.iter().any(|other| other.traits.name == traits.name);
-        let is_of_vendor =
-            |arch: &Arch| traits.gpus.is_some_and(|(vendor, _)| vendor == arch.vendor());
+        let withheld = withheld_secrets(request, pipeline);
         let mut overrides = request.overrides.clone();
         overrides.clean |= request.untrusted;
         Self {
@@ -122,12 +125,14 @@ impl ResolvedStage {
             source: request.source_of(pipeline),
             folder: request.store().stage(&pipeline.name, &traits.name),
             location: location(request, traits, &site),
-            env: environment(request, pipeline, traits, &site, &ccache),
+            env: environment(request, pipeline, traits, &site, &ccache, &withheld),
+            withheld,
             ccache,
             // A Slurm job is on a node that was chosen by the label.
             checks_label: !request.host && !overrides.build_only && request.job_of.is_none(),
             gpus: gpu_need(request, traits),
-            gpu_arch: request.gpu_arch.clone().filter(is_of_vendor),
+            gpu_arch: request.gpu_arch.clone().filter(|arch| builds_for(traits, arch)),
+            needs_arch_flag: needs_arch_flag(request, pipeline, traits),
             timeout: if traits.is_hook { None } else { request.timeout.or(traits.timeout) },
             launchers: site.launchers.unwrap_or_else(|| request.site.launchers.clone()),
             overrides,
@@ -151,15 +156,15 @@ impl ResolvedStage {
     pub(crate) fn as_request(&self) -> Request {
         let mut request = Request::clone(&self.request);
         request.overrides.narrowing.clone_from(&self.overrides.narrowing);
-        request.gpu_arch.clone_from(&self.gpu_arch);
+        if !self.needs_arch_flag {
+            request.gpu_arch = None;
+        }
         request
     }
 
     /// `exec`, without the variables that this stage's commands must not see.
     pub(crate) fn withhold_secrets(&self, exec: &Exec) -> Exec {
-        let withheld =
-            self.env.0.iter().filter(|(_, entry)| **entry == (Var::Unset, SetBy::Distrust));
-        exec.with_vars(withheld.map(|(name, _)| (name, Var::Unset)))
+        exec.with_vars(self.withheld.iter().map(|name| (name, Var::Unset)))
     }
 
     /// The context that the stage's function gets, with its commands run by `exec`.
@@ -266,6 +271,7 @@ fn environment(
     stage: &Traits,
     site: &StageSite,
     ccache: &Path,
+    withheld: &BTreeSet<String>,
 ) -> Environment {
     let mut env = Environment::default();
     env.set("CCACHE_DIR", Var::Set(ccache.into()), SetBy::Gantry);
@@ -277,19 +283,49 @@ fn environment(
     }
     if request.untrusted {
         env.set("CCACHE_DIR", Var::Set(ccache.into()), SetBy::Distrust);
-        let declared = pipeline.all_secrets();
-        let found = Secrets::of(&declared).names;
-        for name in found.iter().map(String::as_str).chain(declared) {
-            // A value that the pipeline states in the open is no secret.
-            if !matches!(env.0.get(name), Some((Var::Set(_), _))) && !site.env.contains_key(name) {
-                env.set(name, Var::Unset, SetBy::Distrust);
-            }
+    }
+    for name in withheld {
+        // A value that the pipeline states in the open is no secret.
+        if !matches!(env.0.get(name), Some((Var::Set(_), _))) {
+            env.set(name, Var::Unset, SetBy::Stage);
         }
     }
     for (name, value) in &site.env {
         env.set(name, Var::Set(value.into()), SetBy::Site);
     }
     env
+}
+
+fn withheld_secrets(request: &Request, pipeline: &Pipeline) -> BTreeSet<String> {
+    if !request.untrusted {
+        return BTreeSet::new();
+    }
+    let declared = pipeline.all_secrets();
+    let mut names = BTreeSet::from_iter(Secrets::of(&declared).names);
+    names.extend(declared.into_iter().map(str::to_owned));
+    names
+}
+
+fn builds_for(stage: &Traits, arch: &Arch) -> bool {
+    stage.gpus.is_some_and(|(vendor, _)| vendor == arch.vendor())
+}
+
+fn needs_arch_flag(request: &Request, pipeline: &Pipeline, stage: &Traits) -> bool {
+    let Some(arch) = &request.gpu_arch else { return false };
+    // A hook runs only with its whole pipeline.
+    if stage.is_hook || builds_for(stage, arch) {
+        return true;
+    }
+    let mut brought = BTreeSet::from_iter(&stage.inputs);
+    for earlier in pipeline.waves.iter().rev().flatten().map(Stage::traits) {
+        if brought.contains(&earlier.name) {
+            if builds_for(earlier, arch) {
+                return true;
+            }
+            brought.extend(&earlier.inputs);
+        }
+    }
+    false
 }
 
 fn ccache_folder(request: &Request) -> PathBuf {
@@ -402,5 +438,31 @@ mod tests {
             let seconds = stage.timeout.unwrap().as_secs();
             assert_eq!(format!("{gpus} {} {arch} {seconds}", stage.checks_label), expected);
         }
+    }
+
+    #[test]
+    fn the_architecture_is_repeated_for_a_stage_that_brings_one_which_builds_for_it() {
+        let kernels = Stage::new("kernels", |_| Ok(())).gpus(Vendor::Amd, 1);
+        let pack = Stage::using("pack", kernels.output(), |_, ()| Ok(()));
+        let ship = Stage::using("ship", pack.output(), |_, ()| Ok(()));
+        let lint = Stage::new("lint", |_| Ok(()));
+        let pipeline = Pipeline::new("p").wave([kernels, lint]).wave([pack]).wave([ship]);
+        let mut request = Request::new("/top");
+        request.gpu_arch = "gfx90a".parse().ok();
+        let request = Arc::new(request);
+        let repeats_it =
+            |stage| ResolvedStage::new(&request, &pipeline, stage).as_request().gpu_arch.is_some();
+        assert_eq!(Vec::from_iter(pipeline.stages().map(repeats_it)), [true, false, true, true]);
+    }
+
+    #[test]
+    fn a_secret_with_an_open_value_is_still_withheld_from_the_container_engine() {
+        let stage = resolve(|request| {
+            request.untrusted = true;
+            site(request).env.insert("KEY".into(), "dummy".into());
+        });
+        let host = stage.withhold_secrets(&Exec::host());
+        assert_eq!(host.vars()["KEY"], Var::Unset);
+        assert_eq!(stage.context(&host).vars()["KEY"], Var::Set("dummy".into()));
     }
 }

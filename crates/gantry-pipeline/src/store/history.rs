@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 use crate::record::json::{read_json, write_json};
-use crate::record::{Case, Changes, SlowDown, StageRecord, Verdict};
+use crate::record::{Case, Changes, MAIN_TREE, SlowDown, StageRecord, Verdict};
 
 /// The history of one branch, in its folder.
 pub(crate) struct History(PathBuf);
@@ -70,7 +70,7 @@ impl History {
 impl Memory {
     fn update_test(&mut self, case: &Case, changes: &mut Changes) {
         let name = match case.suite.as_str() {
-            "main" => case.name.clone(),
+            MAIN_TREE => case.name.clone(),
             suite => format!("{suite}/{}", case.name),
         };
         let seconds = case.seconds;

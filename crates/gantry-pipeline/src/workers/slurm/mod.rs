@@ -86,7 +86,8 @@ impl OnSlurm {
 
     /// The command that runs `job` on a node, with its record in `out`.
     fn command(&self, job: &ResolvedJob, out: &Path) -> Cmd {
-        let mut request = job.stages[0].as_request();
+        let mut request = self.run.request.clone();
+        // Each stage has a narrowing of its own, which travels in a file.
         request.overrides.narrowing = None;
         request.gpu_arch = job.stages.iter().find_map(|stage| stage.gpu_arch.clone());
         request.jobs = Some(nodes::cores(job));

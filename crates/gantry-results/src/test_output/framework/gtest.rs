@@ -92,6 +92,15 @@ pub(super) struct Reader {
 }
 
 impl Reader {
+    /// With these flags a program runs no case, and prints nothing that says so.
+    pub(super) fn set_command(&mut self, command: &str) {
+        let mut words = command.split([' ', '"', '\'', ';', '|', '&', '>']);
+        if words.any(|word| matches!(word, "--gtest_list_tests" | "--gtest_repeat=0")) {
+            self.account.seen = true;
+            self.account.concluded = true;
+        }
+    }
+
     pub(super) fn wants_next_line(&self) -> bool {
         self.in_message
     }

@@ -35,6 +35,7 @@ pub(super) struct Readers {
 
 impl Readers {
     pub(super) fn set_command(&mut self, command: &str) {
+        self.gtest.set_command(command);
         self.boost.set_command(command);
     }
 

@@ -75,7 +75,8 @@ impl Inspector {
     /// Tells the inspector the test's command line, at any time before [`finish`](Self::finish).
     ///
     /// Boost.Test can be told to print no report. Its output then looks as if it had stopped in
-    /// the middle, and only the command line shows otherwise.
+    /// the middle, and only the command line shows otherwise. Likewise, only the command line shows
+    /// that a GoogleTest program merely listed its cases.
     pub fn set_command(&mut self, command: &str) {
         self.listeners.readers.set_command(command);
     }
