@@ -1,6 +1,6 @@
 //! The flags of `ci`, each declared once.
 //!
-//! `gantry-ci` makes its command line from [`FLAGS`], and [`Request::command_line`] turns a request
+//! `gantry-ci` makes its command line from [`FLAGS`], and `Request::command_line` turns a request
 //! back into flags. So a new row there also reaches a Slurm job and a failure's repeat line.
 
 use std::path::Path;
