@@ -9,9 +9,18 @@ use crate::sandbox::{Sandbox, fixture, repository};
 
 /// Takes the stand-in card `GPU-index` as another run would, if it is free.
 pub fn try_take(sandbox: &Sandbox, index: u32) -> Option<Lease> {
+    try_lease(sandbox, index, Sharing::Exclusive)
+}
+
+/// Takes a share of `GPU-0`, unless a run has it alone.
+pub fn try_share(sandbox: &Sandbox) -> Option<Lease> {
+    try_lease(sandbox, 0, Sharing::Shared)
+}
+
+fn try_lease(sandbox: &Sandbox, index: u32, sharing: Sharing) -> Option<Lease> {
     let mut gpu = Gpu::new(Vendor::Nvidia, index, "NVIDIA Card");
     gpu.uuid = Some(format!("GPU-{index}"));
-    Leases::new(sandbox.path("../leases")).try_acquire(&[gpu], 1, Sharing::Exclusive).unwrap()
+    Leases::new(sandbox.path("../leases")).try_acquire(&[gpu], 1, sharing).unwrap()
 }
 
 /// A project whose build runs `build.sh` and whose test runs `test.sh`.

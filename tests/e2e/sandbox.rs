@@ -9,7 +9,7 @@ use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
-use gantry_ci::pipeline::record::{Run, StageRecord};
+use gantry_ci::pipeline::record::{Failure, Run, StageRecord};
 use gantry_ci::results::{Status, TestCase, read_file};
 use tempfile::{NamedTempFile, TempDir};
 use xshell::{Shell, cmd};
@@ -184,6 +184,29 @@ impl Sandbox {
     /// Runs a line of shell in the checkout.
     pub fn sh(&self, line: &str) -> Outcome {
         self.spawn(Path::new("sh"), &format!("-c {}", gantry_ci::exec::quote(line))).wait()
+    }
+
+    /// Commits the whole checkout, on `main` unless it has a branch already.
+    pub fn commit(&self) {
+        let commit = "git -c user.name=T -c user.email=t@example.org commit -qm change";
+        self.sh(&format!("git init -qb main 2>&1 && git add -A && {commit}")).exits(0);
+    }
+
+    /// Runs the line that repeats the first failure of the newest run.
+    pub fn repeat_failure(&self) -> Outcome {
+        self.sh(&self.first_failure().repeat)
+    }
+
+    #[track_caller]
+    pub fn first_failure(&self) -> Failure {
+        self.record().stages.into_iter().flat_map(|stage| stage.failures).next().unwrap()
+    }
+
+    /// Where that failure is, as `file:line`.
+    #[track_caller]
+    pub fn place_of_failure(&self) -> String {
+        let place = self.first_failure().location.unwrap();
+        format!("{}:{}", place.file, place.line)
     }
 
     /// The record of the newest run.

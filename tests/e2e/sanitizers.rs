@@ -1,7 +1,7 @@
 //! `--sanitize`, with the real sanitizers and Valgrind on planted bugs.
 
 use crate::machines::with_nvidia;
-use crate::sandbox::{Outcome, Sandbox, fixture};
+use crate::sandbox::{Sandbox, fixture};
 
 /// Each bug is on the line that its comment names.
 const BUGS: &str = r#"#include <unistd.h>
@@ -53,18 +53,13 @@ fn places(sandbox: &Sandbox) -> Vec<String> {
     places
 }
 
-#[track_caller]
-fn repeat_first_failure(sandbox: &Sandbox) -> Outcome {
-    sandbox.sh(&sandbox.record().stages[0].failures[0].repeat).exits(1)
-}
-
 fn each_sanitizer_finds_its_bug(compiler: &str) {
     let sandbox = project(EACH_BUG);
     let run =
         |kinds: &str| sandbox.xtask(&format!("ci serial --cxx {compiler} --sanitize {kinds}"));
     run("address,undefined").exits(1).says("AddressSanitizer: heap-use-after-free");
     assert_eq!(places(&sandbox), ["freed bugs.cpp:8", "overflow bugs.cpp:9", "lose bugs.cpp:12"]);
-    repeat_first_failure(&sandbox).says("heap-use-after-free");
+    sandbox.repeat_failure().exits(1).says("heap-use-after-free");
     run("thread").exits(1).says("ThreadSanitizer: data race");
     assert!(places(&sandbox).contains(&"race bugs.cpp:10".to_owned()));
     run("leak").exits(1).says("LeakSanitizer");
@@ -80,6 +75,16 @@ fn each_of_gccs_sanitizers_finds_its_bug_with_the_line() {
 #[ignore = "needs clang"]
 fn each_of_clangs_sanitizers_finds_its_bug_with_the_line_needs_clang() {
     each_sanitizer_finds_its_bug("clang++-15");
+}
+
+#[test]
+#[ignore = "needs clang and mounts"]
+fn clang_names_the_line_without_its_own_symbolizer_needs_clang_needs_mounts() {
+    let sandbox = project("add_test(NAME freed COMMAND bugs freed)");
+    let hide = "for s in /usr/lib/llvm-*/bin/llvm-symbolizer; do mount --bind /dev/null $s; done";
+    let ci = format!("{} ci fickle --cxx clang++-15 --sanitize address", fixture().display());
+    sandbox.sh(&format!("unshare --mount sh -c '{hide}; {ci}'")).exits(1);
+    assert_eq!(sandbox.place_of_failure(), "bugs.cpp:8");
 }
 
 #[test]
@@ -264,7 +269,7 @@ fn valgrind_finds_bugs_and_leaves_the_tests_own_rules_alone_needs_valgrind() {
     assert_eq!(with("Failed"), "again child freed matched");
     assert!(places(&sandbox).iter().any(|place| place.ends_with(" bugs.cpp:8")));
     assert_eq!(stage.failures.len(), 2);
-    repeat_first_failure(&sandbox).says("Valgrind: ");
+    sandbox.repeat_failure().exits(1).says("Valgrind: ");
 }
 
 #[test]

@@ -2,21 +2,19 @@
 
 use gantry_ci::prelude::*;
 
-use crate::kokkos::Opt::{Cuda, Hip, OpenMp, Sycl, UnitTests};
+use crate::kokkos::Opt::{Cuda, Hip, OpenMp, Sycl, UnitTests, Warnings};
 use crate::kokkos::gpu_arch;
 use crate::steps::check;
 
 pub fn pipeline() -> Pipeline {
-    Pipeline::new("sample").default_source("tests/projects/numerics").wave([
-        serial(),
-        openmp(),
-        cuda(),
-        hip(),
-        sycl(),
-        mpi(),
-        fortran(),
-        dependent(),
-    ])
+    let back_ends = [serial(), openmp(), cuda(), hip(), sycl(), mpi(), fortran(), dependent()];
+    // These need tools that a first run should not ask for.
+    let checks = [memory(), threads(), coverage()].map(Stage::scheduled_only);
+    Pipeline::new("sample")
+        .default_source("tests/projects/numerics")
+        .wave(back_ends.into_iter().chain(checks))
+        // Alone in its wave, it has the machine to itself.
+        .wave([benchmarks().scheduled_only()])
 }
 
 /// It sets no option, so `--source` can be any CMake project.
@@ -68,5 +66,29 @@ fn fortran() -> Stage {
     Stage::new("fortran", |cx| {
         let tree = cx.cmake("main").fortran(Gfortran).fortran_flags(["-fcheck=all"]);
         check(tree.define("Numerics_ENABLE_FORTRAN", "ON"))
+    })
+}
+
+fn memory() -> Stage {
+    Stage::new("memory", |cx| {
+        check(cx.cmake("main").sanitize([Sanitizer::Address, Sanitizer::Undefined]))
+    })
+}
+
+fn threads() -> Stage {
+    Stage::new("threads", |cx| check(cx.cmake("main").sanitize([Sanitizer::Thread])))
+}
+
+/// It also keeps the library free of warnings.
+fn coverage() -> Stage {
+    Stage::new("coverage", |cx| check(cx.cmake("main").enable([Warnings]).deny_warnings()))
+        .min_coverage(80.0)
+}
+
+fn benchmarks() -> Stage {
+    Stage::new("benchmarks", |cx| {
+        let tree = cx.cmake("main").build_type(Release).define("Numerics_ENABLE_BENCHMARKS", "ON");
+        let built = tree.configure()?.build_targets(["benchmark_kernels"])?;
+        Ok(built.benchmark(&Benchmarks::target("benchmark_kernels").max_slowdown(50.0))?)
     })
 }

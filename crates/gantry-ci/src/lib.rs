@@ -26,6 +26,8 @@
 //! That program is a whole command line: `ci`, `doctor`, `report`, `generate` and the rest. The
 //! libraries beneath it are re-exported here, and each is also a crate of its own.
 
+#[cfg_attr(not(feature = "cdash"), path = "cdash/absent.rs")]
+mod cdash;
 mod cli;
 mod commands;
 mod hosted;
@@ -57,7 +59,9 @@ pub mod prelude {
     pub use anyhow::{Context as _, Result, bail, ensure};
     pub use gantry_cmake::BuildType::{Debug, MinSizeRel, RelWithDebInfo, Release};
     pub use gantry_cmake::Standard::{Cxx11, Cxx14, Cxx17, Cxx20, Cxx23, Cxx26};
-    pub use gantry_cmake::{Ccache, Dependency, Generator, Named, Sanitizer, Tests, Tree, options};
+    pub use gantry_cmake::{
+        Benchmarks, Ccache, Dependency, Generator, Named, Sanitizer, Tests, Tree, options,
+    };
     pub use gantry_container::Image;
     pub use gantry_exec::{Cmd, cmd};
     pub use gantry_gpu::Vendor::{Amd, Intel, Nvidia};

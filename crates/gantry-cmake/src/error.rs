@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use gantry_exec::Exit;
 use gantry_exec::support::PathError;
-use gantry_results::Counts;
+use gantry_results::{Counts, Warning};
 
 /// Why a tree was not configured, built, installed or found good.
 #[derive(Debug, thiserror::Error)]
@@ -17,7 +17,7 @@ pub enum Error {
     /// A tool is missing, or the tools cannot work together.
     #[error(transparent)]
     Toolchain(#[from] gantry_toolchain::Error),
-    /// CTest's report cannot be read.
+    /// The report of CTest, gcovr or a benchmark cannot be read.
     #[error(transparent)]
     Results(#[from] gantry_results::Error),
     /// A file of the workspace cannot be read, written or removed.
@@ -46,6 +46,21 @@ pub enum Error {
         name: String,
         /// What went wrong.
         cause: Box<Error>,
+    },
+    /// The tree denies warnings, and this is the first in the project's own files.
+    #[error("warnings are denied, and the first is at {}: {}", .0.location, .0.message)]
+    Warning(Box<Warning>),
+    /// The counts for coverage are missing, or some are.
+    #[error("coverage has no complete data: {0}")]
+    NoCoverage(String),
+    /// A program's benchmarks did not run, or one reported an error.
+    #[error("{why}")]
+    #[non_exhaustive]
+    Benchmark {
+        /// The program's target.
+        target: String,
+        /// What is wrong.
+        why: String,
     },
     /// Tests ran, and some failed.
     #[error("{} of {} tests failed", .0.failed, .0.total)]

@@ -46,13 +46,13 @@ pub use ctest::{Tests, exactly};
 pub use error::Error;
 pub use gantry_exec::Exec;
 pub use presets::{Preset, Presets};
-pub use steps::{Built, Configured};
+pub use steps::{Benchmarks, Built, Configured};
 #[doc(hidden)]
 pub use steps::{dependency::store as kept_dependencies, prebuilt};
 #[doc(hidden)]
 pub use tree::supervisor;
 pub use tree::{
     BuildType, BuiltDependency, Ccache, CcacheStats, CompileCache, CompileUnit, Cores, Dependency,
-    Generator, Installed, Launchers, Named, Narrowing, Overrides, RemoteCache, Report, Sanitizer,
-    Shard, ShardedStep, Standard, Switch, TestResult, Tree, Workspace,
+    Generator, Installed, Launchers, Measured, Named, Narrowing, Overrides, RemoteCache, Report,
+    Sanitizer, Shard, ShardedStep, Standard, Switch, TestResult, Tree, Workspace,
 };

@@ -4,11 +4,11 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use gantry_exec::{Event, Exec};
 
-/// CMake's and CTest's own lines are short, so the rest of a longer one is dropped.
-const LONGEST_LINE: usize = 1024;
+/// The rest of a longer line is dropped. Only a compiler's words about templates come near it.
+const LONGEST_LINE: usize = 8 << 10;
 
 /// Something that learns from the lines of a command's output.
-pub(crate) trait ReadLines: Default + Send + 'static {
+pub(crate) trait ReadLines: Send + 'static {
     /// Whether a line that starts with these bytes could matter. It is asked of every line.
     fn wants(_line: &[u8]) -> bool {
         true
@@ -19,33 +19,41 @@ pub(crate) trait ReadLines: Default + Send + 'static {
 }
 
 /// Calls `run` with an `Exec` whose output also goes to a new `R`, and returns both results.
-pub(crate) fn watch<R: ReadLines, T>(exec: &Exec, run: impl FnOnce(&Exec) -> T) -> (T, R) {
-    let splitter = Arc::new(Mutex::new(Splitter::<R>::default()));
-    let listening = Arc::clone(&splitter);
+pub(crate) fn watch<R: ReadLines + Default, T>(
+    exec: &Exec,
+    run: impl FnOnce(&Exec) -> T,
+) -> (T, R) {
+    let reader = Arc::new(Mutex::new(R::default()));
+    let result = run(&feeding(exec, &reader));
+    let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
+    (result, std::mem::take(&mut reader))
+}
+
+/// Returns an `Exec` whose output also goes to `reader`.
+pub(crate) fn feeding<R: ReadLines>(exec: &Exec, reader: &Arc<Mutex<R>>) -> Exec {
+    let splitter = Mutex::new(Splitter::default());
+    let reader = Arc::clone(reader);
     let outer = exec.clone();
-    let watched = exec.on_event(move |event| {
+    exec.on_event(move |event| {
         if let Event::Output(bytes) = event {
-            listening.lock().unwrap_or_else(PoisonError::into_inner).read(bytes);
+            let mut reader = reader.lock().unwrap_or_else(PoisonError::into_inner);
+            splitter.lock().unwrap_or_else(PoisonError::into_inner).read(bytes, &mut *reader);
         }
         outer.emit(event);
-    });
-    let result = run(&watched);
-    let mut splitter = splitter.lock().unwrap_or_else(PoisonError::into_inner);
-    (result, std::mem::take(&mut splitter.reader))
+    })
 }
 
 #[derive(Default)]
-struct Splitter<R> {
+struct Splitter {
     unfinished_line: Vec<u8>,
-    reader: R,
 }
 
-impl<R: ReadLines> Splitter<R> {
-    fn read(&mut self, mut bytes: &[u8]) {
+impl Splitter {
+    fn read<R: ReadLines>(&mut self, mut bytes: &[u8], reader: &mut R) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             if !self.unfinished_line.is_empty() || R::wants(&bytes[..end]) {
                 self.keep(&bytes[..end]);
-                self.reader.read_line(&String::from_utf8_lossy(&self.unfinished_line));
+                reader.read_line(&String::from_utf8_lossy(&self.unfinished_line));
                 self.unfinished_line.clear();
             }
             bytes = &bytes[end + 1..];

@@ -34,6 +34,10 @@ impl Stamp {
             ("an option".to_owned(), digest(options)),
             ("the GPU architecture".to_owned(), digest(arch)),
         ]);
+        if tree.denies_warnings {
+            // A tree that was built without that may hide some.
+            parts.insert("the denial of warnings".to_owned(), String::new());
+        }
         for file in &tools.files.all {
             parts.insert(file.path.display().to_string(), digest([&file.text]));
         }

@@ -20,9 +20,13 @@
 //! To say why something failed, [`first_error`] reads a build's log, [`explain_test`] a test's
 //! output, and [`machine_fault`] tells the machine's faults from the code's. [`Inspector`] reads
 //! a test's whole output, to check the exit code against what its framework and sanitizers say.
+//!
+//! [`WarningReader`] finds a build's warnings, [`read_cobertura`] reads coverage, and
+//! [`read_benchmarks`] the times of Google Benchmark.
 
 mod build_log;
 mod case;
+mod coverage;
 mod diagnostic;
 mod error;
 mod machine;
@@ -31,12 +35,15 @@ mod test_output;
 mod text;
 mod writer;
 
-pub use build_log::first_error;
+#[doc(hidden)]
+pub use build_log::is_third_party;
+pub use build_log::{Warning, WarningReader, first_error};
 pub use case::{Counts, Status, TestCase};
+pub use coverage::{Coverage, LineCounts};
 pub use diagnostic::{Diagnostic, Location};
 pub use error::Error;
 pub use machine::{MachineFault, machine_fault};
-pub use report::{Format, read, read_file};
+pub use report::{Format, Measurement, read, read_benchmarks, read_cobertura, read_file};
 pub use test_output::{FailedCase, Framework, Inspection, Inspector, TestFailure, explain_test};
 pub use text::without_escapes;
 pub use writer::JunitWriter;

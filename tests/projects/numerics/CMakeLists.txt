@@ -27,6 +27,10 @@ if(Kokkos_ENABLE_TESTS OR Kokkos_INSTALL_TESTING)
   endif()
 endif()
 
+if(Numerics_ENABLE_BENCHMARKS)
+  add_subdirectory(core/benchmark)
+endif()
+
 if(Kokkos_ENABLE_EXAMPLES)
   add_subdirectory(example)
 endif()

@@ -29,7 +29,7 @@ pub struct Test {
 }
 
 /// Each service, and a shell command that succeeds where it is usable.
-const SERVICES: [(&str, &str); 21] = [
+const SERVICES: [(&str, &str); 23] = [
     ("shared", "test -d ../shared/reports"),
     ("cmake_3_24", "cmake --help-variable CMAKE_COMPILE_WARNING_AS_ERROR"),
     ("docker", "docker image inspect gantry-test-gcc"),
@@ -48,6 +48,8 @@ const SERVICES: [(&str, &str); 21] = [
     ("gtest", "test -d /usr/include/gtest && test -d /usr/include/catch2"),
     ("frameworks", "cd /usr/include && test -d doctest -a -d boost/test -a -d benchmark"),
     ("valgrind", "command -v valgrind"),
+    ("gcovr", "command -v gcovr && command -v llvm-cov-15"),
+    ("curl", "command -v curl"),
     ("gfortran", "command -v gfortran"),
     ("mpi", "command -v mpicxx.openmpi && command -v mpicxx.mpich"),
     ("actionlint", "command -v actionlint"),

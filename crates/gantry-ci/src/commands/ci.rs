@@ -11,6 +11,7 @@ use gantry_pipeline::flags::Group;
 use gantry_pipeline::record::Run;
 use gantry_pipeline::{Request, Selection};
 
+use crate::cdash::Dashboard;
 use crate::request_flags::{AllFlags, heading};
 use crate::view::{Screen, Tone, View, plan, summary};
 use crate::{Invocation, hosted, report, signals};
@@ -44,6 +45,9 @@ pub(crate) struct Ci {
     /// Where run.json, junit.xml, report.html and the logs go
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Submit each stage as a build to the site file's CDash
+    #[arg(long)]
+    cdash: bool,
     /// Set by `--on` for its jobs
     #[arg(long, hide = true, requires = "out")]
     job_of: Option<PathBuf>,
@@ -70,6 +74,7 @@ impl Ci {
             return Ok(selection.run(&request, |_, _| {})?.exit_code);
         }
 
+        let dashboard = if self.cdash { Some(Dashboard::of(&request)?) } else { None };
         let screen = Screen::for_people(self.json);
         let source = request.source_of(selection.pipeline());
         if request.source.is_none() && source != request.root {
@@ -92,7 +97,10 @@ impl Ci {
         }
 
         request.origin = hosted::origin(&source);
-        let run = self.run_in_view(call, &selection, &request, screen)?;
+        let mut run = self.run_in_view(call, &selection, &request, screen)?;
+        if let Some(dashboard) = dashboard {
+            dashboard.submit(&mut run, screen);
+        }
         // The verdict stands even if a report cannot be written.
         for outcome in [report::write(&run), hosted::conclude(screen, &run)] {
             if let Err(error) = outcome {
@@ -100,6 +108,7 @@ impl Ci {
             }
         }
         summary::print(screen, &run, &call.command_line("report"));
+        summary::advise_on_cdash(screen, &run, &call.command_line("report"));
         if self.json {
             Screen::stdout().json(&run)?;
         }

@@ -9,6 +9,7 @@ use anyhow::{Context as _, Result};
 use gantry_pipeline::Selection;
 use gantry_pipeline::record::{Run, Verdict};
 
+use crate::cdash::Dashboard;
 use crate::report::merge::{Demands, merge};
 use crate::view::{Screen, Tone, View, summary};
 use crate::{Invocation, hosted, report, signals};
@@ -27,6 +28,9 @@ pub(crate) struct Report {
     /// Run the pipeline's hooks on the merged record, as the last job of a hosted run
     #[arg(long, requires = "whole")]
     hooks: bool,
+    /// Submit each stage that the site file's CDash does not have yet
+    #[arg(long)]
+    cdash: bool,
     /// A schedule started the run, so the stages that wait for one must have records too
     #[arg(long, requires = "whole")]
     scheduled: bool,
@@ -38,7 +42,10 @@ pub(crate) struct Report {
 impl Report {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let screen = Screen::stdout();
-        let store = call.request()?.store();
+        let mut request = call.request()?;
+        request.scheduled = self.scheduled;
+        let dashboard = if self.cdash { Some(Dashboard::of(&request)?) } else { None };
+        let store = request.store();
         let is_merge = self.dirs.len() > 1 || self.out.is_some() || self.whole;
         let mut run = match &self.dirs[..] {
             [] => store.last_run(|_| true).with_context(|| {
@@ -60,19 +67,25 @@ impl Report {
         if self.hooks {
             self.run_hooks(call, &mut run, screen)?;
         }
+        if let Some(dashboard) = dashboard {
+            dashboard.submit(&mut run, screen);
+        }
         let page = report::path(&run);
-        if is_merge || run.verdict == Verdict::Unfinished || !page.exists() {
+        if is_merge || self.cdash || run.verdict == Verdict::Unfinished || !page.exists() {
             report::write(&run)?;
         }
         if is_merge {
             if let Err(error) = hosted::conclude(screen, &run) {
                 screen.print(Tone::Doubtful, &format!("warning: {error:#}"));
             }
+        }
+        if is_merge || self.cdash {
             summary::print(screen, &run, "report.html");
+            summary::advise_on_cdash(screen, &run, &call.command_line("report"));
         }
         screen.print(Tone::Plain, &page.display().to_string());
         open(&page);
-        Ok(if self.dirs.is_empty() { 0 } else { run.exit_code })
+        Ok(if self.dirs.is_empty() && !self.cdash { 0 } else { run.exit_code })
     }
 
     fn run_hooks(&self, call: &Invocation, run: &mut Run, screen: Screen) -> Result<()> {

@@ -57,6 +57,7 @@ pub(crate) struct Merge {
     /// Whether it runs the pipeline's hooks in a trusted run.
     pub(crate) has_hooks: bool,
     /// Whether a scheduled run has more stages, and so must pass `--scheduled`.
+    submits_to_cdash: bool,
     pub(crate) has_scheduled_stages: bool,
     pub(crate) secrets: BTreeSet<String>,
 }
@@ -67,11 +68,19 @@ impl Merge {
     /// The timeout for the host to set. Gantry gives hooks ten minutes.
     pub(crate) const MINUTES: u64 = 30;
 
+    /// The flags of `report` that a fork's run must not get, as one word for a shell to split.
+    pub(crate) fn trusted_flags(&self) -> String {
+        let flags = [("--hooks", self.has_hooks), ("--cdash", self.submits_to_cdash)];
+        Vec::from_iter(flags.into_iter().filter_map(|(flag, is_on)| is_on.then_some(flag)))
+            .join(" ")
+    }
+
     fn of(pipeline: &Pipeline) -> Self {
         let has_hooks = pipeline.has_hooks();
         let secrets = if has_hooks { pipeline.secrets_of_hooks() } else { BTreeSet::new() };
         Self {
             has_hooks,
+            submits_to_cdash: false,
             has_scheduled_stages: pipeline.stages().any(|stage| stage.traits().scheduled_only),
             secrets: secrets.into_iter().map(str::to_owned).collect(),
         }
@@ -84,6 +93,22 @@ pub(crate) struct Spread {
     pub(crate) jobs: Vec<Job>,
     /// It is there if the pipeline has shards, hooks or conditions.
     pub(crate) merge: Option<Merge>,
+}
+
+impl Spread {
+    /// Has a last job submit the whole run to CDash. No job that builds then sees the token.
+    pub(crate) fn submit_to_cdash(&mut self, pipeline: &Pipeline) {
+        const TOKEN: &str = "CDASH_TOKEN";
+        if self.merge.is_none() && pipeline.has_hooks() {
+            // The pipeline is one job, which runs its hooks by itself.
+            self.jobs[0].args.push("--cdash".to_owned());
+            self.jobs[0].secrets.insert(TOKEN.to_owned());
+            return;
+        }
+        let merge = self.merge.get_or_insert_with(|| Merge::of(pipeline));
+        merge.submits_to_cdash = true;
+        merge.secrets.insert(TOKEN.to_owned());
+    }
 }
 
 /// Lists the jobs of `pipeline` that pass no files, each after those that it needs.

@@ -24,6 +24,7 @@ use gantry_pipeline::record::Run;
 use self::host::{Host, variable};
 pub(crate) use self::occasion::occasion;
 pub(crate) use self::origin::origin;
+use crate::report;
 use crate::view::screen::Screen;
 
 /// Gives the CI host, if there is one, the annotations and the summary of a finished run.
@@ -43,6 +44,7 @@ pub(crate) fn conclude(screen: Screen, run: &Run) -> Result<()> {
     }
     let copy = run.out.join("summary.md");
     fs::write(&copy, summary).with_context(|| copy.display().to_string())?;
+    report::warnings::write(run)?;
     if host == Host::GitLab {
         junit::shrink(&run.out, junit::GITLAB_LIMIT)?;
     }

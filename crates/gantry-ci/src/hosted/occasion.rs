@@ -23,7 +23,7 @@ enum Subject {
 
 /// Describes the run of `pipeline` that is about to build the checkout at `source`.
 pub(crate) fn occasion(pipeline: &Pipeline, source: &Path) -> Result<Occasion> {
-    if !pipeline.has_conditions() {
+    if !pipeline.has_conditions() && !pipeline.has_coverage() {
         return Ok(Occasion::default());
     }
     let mut occasion = match Host::detect() {

@@ -1,8 +1,9 @@
 //! Builds the Markdown page that a CI host shows as a job's summary.
 
-use gantry_pipeline::record::{Failure, Run, StageRecord};
+use gantry_pipeline::record::{Failure, Run, StageRecord, Submission};
 
 use super::failures;
+use crate::view::measures;
 use crate::view::summary::verdict_note;
 use crate::view::text::{format_seconds, sanitize, truncate};
 use crate::view::times::Column;
@@ -36,7 +37,26 @@ pub(super) fn markdown(run: &Run) -> String {
     if others > 0 {
         page += &format!("\n{others} more stages are in the job's artifact.\n");
     }
-    page + "\n"
+    page += "\n";
+    append_within(&mut page, run.stages.iter().map(measures_block), BUDGET);
+    page
+}
+
+fn measures_block(stage: &StageRecord) -> String {
+    let mut lines = Vec::new();
+    for (_, line) in measures::lines(stage) {
+        lines.push(format!("{}: {line}", stage.name));
+    }
+    if lines.is_empty() {
+        return String::new();
+    }
+    let Some(Submission::Accepted(link)) = &stage.cdash else { return verbatim(&lines) };
+    // A record may come from a fork's job, so its link is followed only if it is plainly one.
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || ":/._~-".contains(c);
+    if !link.starts_with("http") || !link.chars().all(is_plain) {
+        return verbatim(&lines);
+    }
+    verbatim(&lines).replace(link, &format!("<a href=\"{link}\">{link}</a>"))
 }
 
 /// Appends whole pieces while `page` stays within `limit` bytes, and returns how many fitted.

@@ -174,6 +174,7 @@ impl Merged {
         let overrides = &mut self.run.overrides;
         overrides.defines.extend(part.overrides.defines);
         overrides.sanitizers.extend(part.overrides.sanitizers);
+        overrides.coverage |= part.overrides.coverage;
         overrides.incremental |= part.overrides.incremental;
         overrides.cxx = overrides.cxx.take().or(part.overrides.cxx);
         overrides.cc = overrides.cc.take().or(part.overrides.cc);
@@ -340,12 +341,18 @@ impl Merged {
 }
 
 /// The path of the stage's log. A record comes from another machine, and must name no file outside
-/// its folder.
-fn take_log(stage: &mut StageRecord, dir: &Path) -> Option<PathBuf> {
-    let log = stage.log.take()?;
+/// its folder `dir`.
+pub(crate) fn log_in(stage: &StageRecord, dir: &Path) -> Option<PathBuf> {
+    let log = stage.log.as_ref()?;
     let is_inside = log.components().all(|part| matches!(part, Component::Normal(_)));
     let path = dir.join(log);
     (is_inside && path.symlink_metadata().is_ok_and(|metadata| metadata.is_file())).then_some(path)
+}
+
+fn take_log(stage: &mut StageRecord, dir: &Path) -> Option<PathBuf> {
+    let path = log_in(stage, dir);
+    stage.log = None;
+    path
 }
 
 fn named(name: &str) -> StageRecord {

@@ -4,6 +4,7 @@
 //! writes a file.
 
 mod live;
+pub(crate) mod measures;
 mod plain;
 pub(crate) mod plan;
 pub(crate) mod screen;

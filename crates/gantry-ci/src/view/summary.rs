@@ -3,9 +3,10 @@
 use std::path::Path;
 
 use gantry_exec::quote;
-use gantry_pipeline::record::{Failure, Fault, Run, StageRecord, Verdict};
+use gantry_pipeline::record::{Failure, Fault, Run, StageRecord, Submission, Verdict};
 use gantry_results::Counts;
 
+use super::measures;
 use super::screen::{Screen, Tone};
 use super::text::{format_seconds, sanitize, truncate, wrap};
 use super::times::Column;
@@ -47,6 +48,16 @@ pub(crate) fn print(screen: Screen, run: &Run, report_command: &str) {
         run.tests.to_string()
     };
     screen.line(&format!("{verdict} in {}: {tests}", format_seconds(run.seconds)));
+}
+
+/// If CDash has not accepted a stage, says how to send it again.
+pub(crate) fn advise_on_cdash(screen: Screen, run: &Run, report_command: &str) {
+    if run.stages.iter().any(|stage| matches!(stage.cdash, Some(Submission::Failed(_)))) {
+        let out = relative_to_here(&run.out).display().to_string();
+        let command =
+            screen.paint(Tone::Command, &format!("{report_command} {} --cdash", quote(&out)));
+        screen.line(&format!("to send what CDash lacks again: {command}"));
+    }
 }
 
 /// Shortens `path` if it is below the current folder.
@@ -142,6 +153,9 @@ fn print_remarks(screen: Screen, stage: &StageRecord) {
     list(Tone::Faint, "kept", &Vec::from_iter(stage.artifacts.iter().map(|it| it.name.clone())));
     if let Some(stats) = &stage.ccache {
         remark(Tone::Faint, &format!("ccache: {stats}"));
+    }
+    for (tone, line) in measures::lines(stage) {
+        remark(tone, &line);
     }
     for warning in stage.warnings.iter().take(LISTED) {
         remark(Tone::Doubtful, &format!("warning: {warning}"));

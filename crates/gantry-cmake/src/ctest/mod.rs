@@ -88,7 +88,7 @@ impl Built {
             // The user chose this tree, so the stage's later steps must not run.
             return tree.reported(Err(Error::Narrowed));
         }
-        Ok(())
+        self.run_users_benchmarks()
     }
 
     /// Whether CTest lists no test at all. It is false where tests are not to run, or are picked out.

@@ -6,11 +6,11 @@ use std::fs;
 use gantry_exec::{Cmd, Exit, Var, cmd};
 
 use super::model::Model;
-use super::{Built, Configured};
+use super::{Built, Configured, coverage, warnings};
 use crate::error::Error;
 use crate::tools::{cache_storage, ccache};
 use crate::tree::supervisor::BuildStep;
-use crate::tree::{CompileUnit, Cores, Installed, Report, nvcc_threads};
+use crate::tree::{CompileUnit, Cores, Installed, OwnFiles, Report, nvcc_threads};
 use crate::{files, reuse};
 
 /// How many of the slowest units are reported.
@@ -21,7 +21,7 @@ impl Configured {
     ///
     /// # Errors
     ///
-    /// It fails if the build does, or is cancelled.
+    /// It fails if the build does, is cancelled, or has a warning that the tree denies.
     pub fn build(self) -> Result<Built, Error> {
         self.build_targets::<&str>([])
     }
@@ -30,7 +30,7 @@ impl Configured {
     ///
     /// # Errors
     ///
-    /// It fails if the build does, or is cancelled.
+    /// It fails if the build does, is cancelled, or has a warning that the tree denies.
     pub fn build_targets<T: Into<String>>(
         self,
         targets: impl IntoIterator<Item = T>,
@@ -42,6 +42,7 @@ impl Configured {
         let mut step = BuildStep::of_tree("build", &self.tree.name);
         step.set("the list of targets", targets.join(" "));
         self.tree.reported(self.tree.workspace.supervise(&step, || self.run_build(&targets)))?;
+        coverage::enrol(&self);
         Ok(Built(self))
     }
 
@@ -69,10 +70,22 @@ impl Configured {
 
         ccache::prepare(&self.tree)?;
         reuse::start_build(&self.tree)?;
-        let outcome = self.exec.run(command);
+        let files = OwnFiles::new(workspace, &self.tree.source, &self.dir());
+        let (outcome, warning) =
+            warnings::run_and_report(workspace, &self.tree.name, files, &self.exec, command);
         self.report_statistics();
+        if self.tree.denies_warnings
+            && let Some(warning) = warning
+        {
+            // The tree stays unfit to keep, since a kept one would not show its warnings again.
+            outcome?;
+            return Err(Error::Warning(Box::new(warning)));
+        }
         match outcome {
-            Ok(()) => reuse::end_build(&self.tree),
+            Ok(()) => {
+                coverage::forget_earlier_counts(&self.tree)?;
+                reuse::end_build(&self.tree)
+            }
             // After a compile error the build tool has tidied up. After a signal it may not have.
             Err(error @ gantry_exec::Error::Failed { exit: Exit::Code(..=125), .. }) => {
                 // If the mark stays, the next run merely starts empty.

@@ -6,7 +6,9 @@ use gantry_exec::{Cmd, Exec, Var, cmd};
 use gantry_toolchain::Language;
 
 use super::model::Model;
-use super::{Configured, chosen, cross, dependency, ninja_refusal, prebuilt, sanitize};
+use super::{
+    Configured, chosen, coverage, cross, dependency, instrument, ninja_refusal, prebuilt, sanitize,
+};
 use crate::error::Error;
 use crate::lines::{self, ReadLines};
 use crate::reuse::{self, Stamp};
@@ -40,6 +42,7 @@ fn configure(tree: &Tree) -> Result<Configured, Error> {
     tree.workspace.check_narrowing(&tree.name)?;
     check_names(tree)?;
     sanitize::check_possible(tree)?;
+    coverage::check_gcovr(tree)?;
     tree.report(Report::Opened(&tree.dir()));
     let with_dependencies = || {
         let configured = configure_here(&dependency::provide_all(tree)?)?;
@@ -55,6 +58,7 @@ fn configure(tree: &Tree) -> Result<Configured, Error> {
         None => prebuilt::adopt(tree)?,
     };
     configured.exec = sanitize::with_options(tree, &configured.exec);
+    coverage::check_gcov(&configured)?;
     configured.check_mpi()?;
     Ok(configured)
 }
@@ -82,6 +86,12 @@ fn step(tree: &Tree) -> Result<BuildStep, Error> {
     if !tree.sanitizers.is_empty() {
         step.set("the list of sanitizers", format!("{:?}", tree.sanitizers));
     }
+    if tree.workspace.overrides.coverage {
+        step.set("coverage", "on");
+    }
+    if tree.denies_warnings {
+        step.set("the denial of warnings", "on");
+    }
     step.set("the list of dependencies", dependency::describe(tree));
     for (name, value) in tree.variables.typed() {
         step.set(&format!("the option {name}"), value);
@@ -102,7 +112,7 @@ pub(super) fn configure_here(tree: &Tree) -> Result<Configured, Error> {
         tree.report(Report::Incremental);
     }
     let (mut tools, exec) = Tools::find(tree)?;
-    sanitize::check_tools(tree, &tools)?;
+    instrument::check_tools(tree, &tools)?;
     // A site's file may put other compilers in the place of those that were found.
     if tools.files.is_empty() {
         tools.compilers.values().for_each(|tool| tree.report(Report::Tool(tool)));
@@ -190,7 +200,7 @@ fn configure_afresh(
 ) -> Result<Vec<String>, Error> {
     reuse::discard(tree)?;
     tools.files.write_into(tree)?;
-    sanitize::write_into(tree)?;
+    instrument::write_into(tree)?;
     Model::request(tree)?;
     ccache::prepare(tree)?;
     // CMake's probes compile in folders with random names, so they would only fill the cache.
@@ -260,6 +270,7 @@ pub(super) fn command_for(
     {
         variables.set_default("CMAKE_CXX_COMPILER_LAUNCHER", launcher);
     }
+    instrument::add_variables(tree, &mut variables);
     sanitize::add_variables(tree, &mut variables);
     let mut file_flags = tools.files.flags();
     if tools.files.shares_prefix_path(tree)

@@ -1,23 +1,28 @@
-//! Configures, builds and installs a tree. Running its tests is left to `ctest`.
+//! Configures, builds, installs and measures a tree. Running its tests is left to `ctest`.
 //!
 //! Each step returns the type that the next one needs, so they cannot be called out of order.
 
+mod benchmark;
 mod build;
 pub(crate) mod chosen;
 mod configure;
+mod coverage;
 pub(crate) mod cross;
 pub(crate) mod dependency;
+mod instrument;
 pub(crate) mod model;
 mod mpi;
 mod ninja_refusal;
 mod other_build;
 pub mod prebuilt;
 pub(crate) mod sanitize;
+mod warnings;
 
 use std::path::PathBuf;
 
 use gantry_exec::Exec;
 
+pub use self::benchmark::Benchmarks;
 use crate::tools::Tools;
 use crate::tree::supervisor::TestGpus;
 use crate::tree::{InUse, Tree};

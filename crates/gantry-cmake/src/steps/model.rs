@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
 
 use serde::Deserialize;
 
@@ -12,7 +13,7 @@ use crate::tree::Tree;
 const FILE_API: &str = ".cmake/api/v1";
 
 /// The one configuration of a tree.
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 pub(crate) struct Model {
     /// The build type, such as `Release`, however it was set. It may be empty.
     pub(crate) name: String,
@@ -50,15 +51,22 @@ impl Model {
 
     /// The file names of the programs that the tree builds.
     pub(crate) fn programs(&self, tree: &Tree) -> BTreeSet<String> {
-        let reply = tree.dir().join(FILE_API).join("reply");
-        let mut programs = BTreeSet::new();
-        for target in &self.targets {
-            let text = fs::read(reply.join(&target.json_file)).unwrap_or_default();
-            let details: serde_json::Value = serde_json::from_slice(&text).unwrap_or_default();
-            if details["type"] == "EXECUTABLE" {
-                programs.extend(details["nameOnDisk"].as_str().map(str::to_owned));
-            }
-        }
-        programs
+        let details = self.targets.iter().filter_map(|target| target.as_program(tree));
+        details.filter_map(|it| it["nameOnDisk"].as_str().map(str::to_owned)).collect()
+    }
+
+    /// The file that the executable target `name` builds.
+    pub(crate) fn program(&self, tree: &Tree, name: &str) -> Option<PathBuf> {
+        let details = self.targets.iter().find(|target| target.name == name)?.as_program(tree)?;
+        Some(tree.dir().join(details["artifacts"][0]["path"].as_str()?))
+    }
+}
+
+impl Target {
+    /// CMake's description of it, if it is an executable.
+    fn as_program(&self, tree: &Tree) -> Option<serde_json::Value> {
+        let text = fs::read(tree.dir().join(FILE_API).join("reply").join(&self.json_file)).ok()?;
+        let details: serde_json::Value = serde_json::from_slice(&text).ok()?;
+        (details["type"] == "EXECUTABLE").then_some(details)
     }
 }

@@ -5,9 +5,10 @@ use std::path::Path;
 use gantry_exec::Cmd;
 use gantry_toolchain::Want;
 
+use super::warnings;
 use crate::error::Error;
-use crate::tree::Workspace;
 use crate::tree::supervisor::BuildStep;
+use crate::tree::{OwnFiles, Workspace};
 
 impl Workspace {
     /// Runs `ninja`, `make`, or a script that calls make, with jobs from [`cores`](Self::cores).
@@ -36,6 +37,12 @@ impl Workspace {
         let title = command.get_title().into_owned();
         let (command, _claim) =
             self.cores.claim(command.title(title), builder.as_ref(), 1, &self.exec, with_jobs)?;
-        self.exec.run(command)
+        if self.exec.is_dry_run() {
+            return self.exec.run(command);
+        }
+        let start = self.source.join(command.get_dir().unwrap_or("".as_ref()));
+        let files = OwnFiles::new(self, &self.source, &start);
+        let (outcome, _) = warnings::run_and_report(self, "", files, &self.exec, command);
+        outcome
     }
 }

@@ -1,18 +1,4 @@
-# CMake reads this after each project(). Once the project has made its targets, this adds the
-# sanitizers of GANTRY_SANITIZE to each. Many projects would overwrite flags that were set earlier.
-
-foreach(gantry_file IN LISTS GANTRY_PROJECT_INCLUDE)
-  include("${gantry_file}")
-endforeach()
-
-get_property(gantry_is_sanitized GLOBAL PROPERTY gantry_is_sanitized)
-if(gantry_is_sanitized)
-  return()
-endif()
-set_property(GLOBAL PROPERTY gantry_is_sanitized TRUE)
-
-cmake_policy(PUSH)
-cmake_policy(VERSION 3.19)
+# Adds the sanitizers of GANTRY_SANITIZE to each target, and what GANTRY_CHECKER needs.
 
 # Sets `compile` and `link` to the options of every target.
 function(gantry_choose_options)
@@ -52,28 +38,6 @@ function(gantry_choose_options)
   set(link "${link}" PARENT_SCOPE)
 endfunction()
 
-# Gives the options to each compiled target in `folder` and below. A target's own come later.
-function(gantry_add_options folder)
-  get_property(targets DIRECTORY "${folder}" PROPERTY BUILDSYSTEM_TARGETS)
-  foreach(target IN LISTS targets)
-    get_property(type TARGET ${target} PROPERTY TYPE)
-    if(type MATCHES "^(EXECUTABLE|(STATIC|SHARED|MODULE|OBJECT)_LIBRARY)$")
-      target_compile_options(${target} BEFORE PRIVATE ${compile})
-      set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS ${link})
-      set_property(GLOBAL PROPERTY gantry_has_code TRUE)
-    endif()
-    # Clang puts the sanitizers' library into programs alone, so --no-undefined cannot hold.
-    if(link AND type MATCHES "^(SHARED|MODULE)_LIBRARY$" AND NOT APPLE
-       AND "${CMAKE_C_COMPILER_ID}${CMAKE_CXX_COMPILER_ID}" MATCHES "Clang|IntelLLVM")
-      set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES -Wl,-z,undefs)
-    endif()
-  endforeach()
-  get_property(folders DIRECTORY "${folder}" PROPERTY SUBDIRECTORIES)
-  foreach(inner IN LISTS folders)
-    gantry_add_options("${inner}")
-  endforeach()
-endfunction()
-
 # Sets `outcome` to a word that says whether the sanitizers can work, and what is at fault if not.
 function(gantry_try_sanitizers)
   get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
@@ -109,6 +73,11 @@ endfunction()
 
 function(gantry_sanitize)
   gantry_choose_options()
+  # Clang puts the sanitizers' library into programs alone, so --no-undefined cannot hold.
+  set(allows_undefined FALSE)
+  if(link AND NOT APPLE AND "${CMAKE_C_COMPILER_ID}${CMAKE_CXX_COMPILER_ID}" MATCHES "Clang|IntelLLVM")
+    set(allows_undefined TRUE)
+  endif()
   gantry_add_options("${CMAKE_SOURCE_DIR}")
   set(outcome "nothing")
   get_property(has_code GLOBAL PROPERTY gantry_has_code)
@@ -117,8 +86,3 @@ function(gantry_sanitize)
   endif()
   file(WRITE "${CMAKE_BINARY_DIR}/.gantry/sanitize.outcome" "${outcome}")
 endfunction()
-
-cmake_policy(POP)
-
-# Deferring twice puts this after the calls that the project defers.
-cmake_language(DEFER DIRECTORY "${CMAKE_SOURCE_DIR}" CALL cmake_language DEFER CALL gantry_sanitize)

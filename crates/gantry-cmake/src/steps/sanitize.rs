@@ -5,19 +5,15 @@
 use std::fs;
 use std::path::PathBuf;
 
-use gantry_exec::Exec;
+use gantry_exec::{Exec, cmd};
 
-use super::chosen;
+use super::{chosen, instrument};
 use crate::error::Error;
-use crate::files;
-use crate::tools::Tools;
 use crate::tree::Sanitizer::{self, Address, Leak, Thread, Undefined, Valgrind};
 use crate::tree::supervisor::Half;
 use crate::tree::{Tree, Variables};
 
-const SCRIPT: &str = "sanitize.cmake";
 const OUTCOME: &str = "sanitize.outcome";
-const PROJECT_INCLUDE: &str = "CMAKE_PROJECT_INCLUDE";
 
 /// Each runtime's variable, and the options that come before the user's own.
 const OPTIONS: [(Sanitizer, &str, &str); 4] = [
@@ -67,33 +63,11 @@ pub(crate) fn find_checker(tree: &Tree, exec: &Exec, checker: Sanitizer) -> Resu
     found.ok_or_else(|| lack("compute-sanitizer, from the CUDA toolkit: put it on PATH"))
 }
 
-/// Fails if CMake could not be made to read the script.
-pub(super) fn check_tools(tree: &Tree, tools: &Tools) -> Result<(), Error> {
-    if tree.sanitizers.is_empty() {
-        return Ok(());
-    }
-    if tools.cmake_is_before(3, 19) {
-        let why = "sanitizers need CMake 3.19 or newer: put one on PATH";
-        return Err(Error::MachineLacks(why.to_owned()));
-    }
-    if tools.files.sets(PROJECT_INCLUDE) {
-        return Err(Error::Refused(format!(
-            "a -C file or the toolchain file sets {PROJECT_INCLUDE}, which sanitizers need too: \
-             set it with -D or in the stage, and both are read"
-        )));
-    }
-    Ok(())
-}
-
-/// Has CMake read the script, which in turn reads the one that the user named, if any.
+/// Tells the script what to add.
 pub(super) fn add_variables(tree: &Tree, variables: &mut Variables) {
     if tree.sanitizers.is_empty() {
         return;
     }
-    if let Some(users) = variables.remove(PROJECT_INCLUDE) {
-        variables.set("GANTRY_PROJECT_INCLUDE", users);
-    }
-    variables.set(PROJECT_INCLUDE, tree.own_file(SCRIPT));
     variables.append(
         "GANTRY_SANITIZE",
         ";",
@@ -106,14 +80,6 @@ pub(super) fn add_variables(tree: &Tree, variables: &mut Variables) {
     if let Some(checker) = tree.checker() {
         variables.set("GANTRY_CHECKER", checker.to_string());
     }
-}
-
-/// Writes the script into the emptied tree.
-pub(super) fn write_into(tree: &Tree) -> Result<(), Error> {
-    if tree.sanitizers.is_empty() {
-        return Ok(());
-    }
-    files::write(&tree.own_file(SCRIPT), include_str!("sanitize.cmake"))
 }
 
 /// Fails unless the script has said that the sanitizers work. A dependency may have only headers.
@@ -136,9 +102,7 @@ pub(super) fn check_outcome(tree: &Tree, needs_code: bool) -> Result<(), Error> 
             "{compiler} cannot build a program with {kinds}: install its sanitizers' libraries, \
              such as libasan or libclang-rt; its words are in the log"
         ))),
-        _ => Err(Error::Refused(format!(
-            "the project sets {PROJECT_INCLUDE} itself, so {kinds} could not be added to it"
-        ))),
+        _ => Err(instrument::not_run(&kinds)),
     }
 }
 
@@ -157,14 +121,15 @@ pub(super) fn warn_of_openmp(tree: &Tree) {
 /// Returns `exec` with the runtimes' options. The user's own come later, and so outrank most.
 pub(super) fn with_options(tree: &Tree, exec: &Exec) -> Exec {
     let compiled = tree.compiled_sanitizers();
+    let symbolizer = if compiled.is_empty() { None } else { symbolizer_option(exec) };
     let mut variables = Vec::new();
     for (kind, name, usual) in OPTIONS {
         let is_used = compiled.contains(&kind) || (kind == Leak && compiled.contains(&Address));
         if !is_used {
             continue;
         }
-        // Without llvm-symbolizer, Clang's reports would name no line.
-        let mut options = vec![usual.to_owned(), "allow_addr2line=1".to_owned()];
+        let mut options = vec![usual.to_owned()];
+        options.extend(symbolizer.clone());
         options.extend(exec.var(name));
         if let Some(file) = tree.suppressions.get(&kind) {
             options.push(format!("suppressions=\"{}\"", file.display()));
@@ -177,4 +142,16 @@ pub(super) fn with_options(tree: &Tree, exec: &Exec) -> Exec {
         variables.push((name, options.join(":")));
     }
     exec.with_env(variables)
+}
+
+/// Names a program that turns addresses into lines. Debian's Clang looks only for its own release's,
+/// which is in another package, and without one its reports name no line.
+fn symbolizer_option(exec: &Exec) -> Option<String> {
+    const FIND: &str = r#"for name in "$ASAN_SYMBOLIZER_PATH" llvm-symbolizer \
+        /usr/bin/llvm-symbolizer-* addr2line; do command -v "$name" && break; done"#;
+    if exec.is_dry_run() {
+        return None;
+    }
+    let program = exec.ask(cmd!("sh", "-c", FIND)).ok()?;
+    Some(format!("external_symbolizer_path=\"{program}\""))
 }

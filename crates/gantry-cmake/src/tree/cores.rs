@@ -104,6 +104,17 @@ impl Cores {
         Ok((build.behind(shell).env("MAKEFLAGS", flags), Some(claim)))
     }
 
+    /// Waits until nothing else draws on the budget, and keeps all of it for `command`.
+    pub(crate) fn claim_all(
+        &self,
+        command: &Cmd,
+        exec: &Exec,
+    ) -> Result<Option<Claim>, gantry_exec::Error> {
+        let Some(pool) = &self.pool else { return Ok(None) };
+        let claim = exec.wait_for("all the cores", || Claim::all(pool, self.total));
+        claim.map(Some).map_err(|interrupt| gantry_exec::Error::interrupted(command, interrupt))
+    }
+
     /// Waits for a core, and returns the right to run up to `jobs` tests at once.
     ///
     /// A CTest that `takes_tokens` gets more cores as they come free. Any other keeps those that
@@ -201,6 +212,17 @@ impl Claim {
             let _ = poll(&mut [PollFd::new(&pool.fifo, PollFlags::IN)], patience.as_ref());
             Self::first_at_once(pool, total)
         })
+    }
+
+    /// Takes every token, if no build has any.
+    fn all(pool: &Arc<Pool>, total: usize) -> Option<Self> {
+        let mut builds = pool.builds();
+        if *builds > 0 {
+            return None;
+        }
+        pool.take(total);
+        *builds = 1;
+        Some(Self { pool: Arc::clone(pool), tokens: total })
     }
 
     fn first_at_once(pool: &Arc<Pool>, total: usize) -> Option<Self> {

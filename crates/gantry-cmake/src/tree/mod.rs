@@ -9,6 +9,7 @@ mod dependency;
 mod languages;
 pub(crate) mod mpi;
 mod options;
+mod own_files;
 mod report;
 mod sanitizer;
 mod shard;
@@ -32,11 +33,12 @@ pub use self::dependency::{BuiltDependency, Dependency};
 pub(crate) use self::dependency::{Origin, is_url};
 pub(crate) use self::languages::{EMULATOR, TOOLCHAIN_FILE};
 pub use self::options::{BuildType, Ccache, Generator, Named, Standard, Switch};
-pub use self::report::{CompileUnit, Report, TestResult};
+pub(crate) use self::own_files::OwnFiles;
+pub use self::report::{CompileUnit, Measured, Report, TestResult};
 pub use self::sanitizer::Sanitizer;
 pub use self::shard::{Shard, ShardedStep};
 pub(crate) use self::variables::Variables;
-pub(crate) use self::workspace::{Entered, InUse};
+pub(crate) use self::workspace::{CountingTree, Entered, InUse};
 pub use self::workspace::{Launchers, Narrowing, Overrides, Workspace};
 use crate::error::Error;
 
@@ -100,6 +102,7 @@ pub struct Tree {
     pub(crate) gpu_resource: Option<String>,
     pub(crate) sanitizers: BTreeSet<Sanitizer>,
     pub(crate) suppressions: BTreeMap<Sanitizer, PathBuf>,
+    pub(crate) denies_warnings: bool,
 }
 
 impl Tree {
@@ -122,6 +125,7 @@ impl Tree {
             gpu_resource: None,
             sanitizers: BTreeSet::new(),
             suppressions: BTreeMap::new(),
+            denies_warnings: workspace.overrides.deny_warnings,
             workspace,
         }
     }
@@ -169,6 +173,15 @@ impl Tree {
     /// Runs this clang-tidy command, a program and its flags, on each C++ file.
     pub fn clang_tidy(self, command: impl IntoIterator<Item: AsRef<OsStr>>) -> Self {
         self.append("CMAKE_CXX_CLANG_TIDY", ";", command)
+    }
+
+    /// Fails the build if a compiler or clang-tidy warns about one of the project's own files.
+    ///
+    /// Unlike `-Werror`, it lets the whole build show its warnings first, and passes over those in
+    /// other people's files.
+    pub fn deny_warnings(mut self) -> Self {
+        self.denies_warnings = true;
+        self
     }
 
     /// Sets `BUILD_SHARED_LIBS`.

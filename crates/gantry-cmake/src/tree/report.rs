@@ -1,8 +1,9 @@
 //! What a tree tells its listener.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use gantry_results::{Counts, TestCase};
+use gantry_results::{Counts, Measurement, TestCase, Warning};
 use gantry_toolchain::{Mpi, Tool, Want};
 use serde::{Deserialize, Serialize};
 
@@ -31,6 +32,12 @@ pub enum Report<'a> {
     Ccache(&'a CcacheStats),
     /// A build has ended, and these units took longest. Only Ninja keeps such times.
     Slowest(&'a [CompileUnit]),
+    /// A build has warned about one of the project's own files. It may do so again for each unit.
+    OwnWarning(&'a Warning),
+    /// A build has warned about a file of someone else's, or a generated one.
+    OtherWarning(&'a Warning),
+    /// A program's benchmarks have run, with no error.
+    Measured(&'a Measured),
     /// A test has its final result.
     Test(&'a TestResult),
     /// A test step has run one shard of its tests, without a failure.
@@ -54,6 +61,20 @@ pub struct TestResult {
     pub flaky: bool,
     /// The cases that its framework, such as GoogleTest, ran inside it.
     pub inner_cases: Counts,
+}
+
+/// The times of one program's benchmarks.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct Measured {
+    /// The program's target.
+    pub target: String,
+    /// By how many percent a benchmark may get slower, if the stage sets a limit.
+    pub max_slowdown: Option<f64>,
+    /// The names of the GPUs that it ran on.
+    pub gpus: Vec<String>,
+    /// Its benchmarks, by name.
+    pub measurements: BTreeMap<String, Measurement>,
 }
 
 /// How long one object file took to compile.

@@ -20,6 +20,9 @@ pub trait Supervisor: Send + Sync {
     /// Hears that the stage has come to a step that tests, whether or not this job runs it.
     fn reach_tests(&self) {}
 
+    /// Gives the stage's GPUs back, and has it share no later lease with another stage.
+    fn stop_sharing_gpus(&self) {}
+
     /// Waits for the GPUs of one test, and adds free ones for up to `jobs` tests at once.
     ///
     /// A second call, while the result of the first lives, includes the same devices.

@@ -6,7 +6,7 @@ use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, Once, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, Once, PoisonError, Weak};
 
 use gantry_exec::Exec;
 use gantry_gpu::{Arch, Gpu};
@@ -14,7 +14,9 @@ use gantry_toolchain::{Finder, Mpi};
 use serde::{Deserialize, Serialize};
 
 use super::supervisor::{BuildStep, Half, Supervisor, TestGpus};
-use super::{BuiltDependency, CompileCache, Cores, RemoteCache, Report, Sanitizer, Shard, Tree};
+use super::{
+    BuiltDependency, CompileCache, Cores, OwnFiles, RemoteCache, Report, Sanitizer, Shard, Tree,
+};
 use crate::error::Error;
 
 /// What a user asked for on the command line, which outranks what the code says.
@@ -54,6 +56,12 @@ pub struct Overrides {
     pub pins: BTreeMap<String, String>,
     /// The sanitizers of every tree, in place of its own.
     pub sanitizers: BTreeSet<Sanitizer>,
+    /// Have every tree count how often its lines run, for [`Workspace::coverage`].
+    pub coverage: bool,
+    /// Fail every tree's build on a warning, as [`Tree::deny_warnings`] does.
+    pub deny_warnings: bool,
+    /// Targets to run as benchmarks, after the tests of the first tree that has them.
+    pub benchmarks: Vec<String>,
 }
 
 impl Overrides {
@@ -154,6 +162,15 @@ pub struct Workspace {
     reached_narrowed_tree: Arc<AtomicBool>,
     /// How each tree was configured, for as long as anything can still build or test it.
     trees_in_use: Arc<Mutex<BTreeMap<String, Weak<String>>>>,
+    counting_trees: Arc<Mutex<BTreeMap<String, CountingTree>>>,
+    measured_targets: Arc<Mutex<BTreeSet<String>>>,
+}
+
+/// What it takes to read the counts of a tree that was built for coverage.
+#[derive(Clone)]
+pub(crate) struct CountingTree {
+    pub(crate) exec: Exec,
+    pub(crate) files: OwnFiles,
 }
 
 /// Keeps a tree's name from being given to another configuration, until every clone is dropped.
@@ -206,6 +223,8 @@ impl Workspace {
             cache_warning: Arc::new(Once::new()),
             reached_narrowed_tree: Arc::default(),
             trees_in_use: Arc::default(),
+            counting_trees: Arc::default(),
+            measured_targets: Arc::default(),
         }
     }
 
@@ -230,14 +249,19 @@ impl Workspace {
     pub(crate) fn for_dependency(&self, source: &Path, folder: &Path) -> Self {
         let outer = Arc::clone(&self.listener);
         let mut workspace = self.clone().on_report(move |tree, report| {
-            if !matches!(report, Report::Opened(_) | Report::Failed(_) | Report::Slowest(_)) {
-                outer(tree, report);
+            match report {
+                Report::Opened(_) | Report::Failed(_) | Report::Slowest(_) => {}
+                // A dependency that comes from its cache would show none.
+                Report::OwnWarning(_) | Report::OtherWarning(_) => {}
+                _ => outer(tree, report),
             }
         });
         workspace.source = source.to_owned();
         workspace.folder = folder.to_owned();
         workspace.overrides.narrowing = None;
         workspace.overrides.incremental = false;
+        workspace.overrides.coverage = false;
+        workspace.overrides.deny_warnings = false;
         workspace.supervisor = None;
         workspace.half = None;
         workspace.mpi_ranks = None;
@@ -267,6 +291,22 @@ impl Workspace {
         if let Some(supervisor) = &self.supervisor {
             supervisor.reach_tests();
         }
+    }
+
+    pub(crate) fn stop_sharing_gpus(&self) {
+        if let Some(supervisor) = &self.supervisor {
+            supervisor.stop_sharing_gpus();
+        }
+    }
+
+    /// The trees that have been built for coverage, by name.
+    pub(crate) fn counting_trees(&self) -> MutexGuard<'_, BTreeMap<String, CountingTree>> {
+        self.counting_trees.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The targets that have been run as benchmarks.
+    pub(crate) fn measured_targets(&self) -> MutexGuard<'_, BTreeSet<String>> {
+        self.measured_targets.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The GPUs for up to `jobs` tests at once. Outside a pipeline they are the workspace's own.

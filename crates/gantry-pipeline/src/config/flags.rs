@@ -22,8 +22,7 @@ pub const FLAGS: &[Flag] = &[
         .never_passed_on(),
     Flag::new(Group::Run, "changed-since", |request| &mut request.changed_since)
         .value("REF")
-        .help("Leave out the stages whose paths are untouched since the merge base with REF")
-        .never_passed_on(),
+        .help("Leave out the stages whose paths are untouched since the merge base with REF"),
     Flag::new(Group::Run, "decided", |request| &mut request.decided)
         .value("DIR")
         .help("Leave out the stages that `decide --out DIR` did, even if they are named")
@@ -89,6 +88,17 @@ pub const FLAGS: &[Flag] = &[
     Flag::new(Group::What, "sanitize", |request| &mut request.overrides.sanitizers)
         .values("KIND[,KIND]")
         .help("address, undefined, thread, leak; memcheck, racecheck, initcheck, synccheck; valgrind"),
+    Flag::new(Group::What, "coverage", |request| &mut request.overrides.coverage)
+        .help("Measure which lines the tests run, and write coverage.xml beside the record"),
+    Flag::new(Group::What, "deny-warnings", |request| &mut request.overrides.deny_warnings)
+        .help("Fail a build that has warned about the project's own files, once it has ended"),
+    Flag::new(Group::What, "benchmark", |request| &mut request.overrides.benchmarks)
+        .values("TARGET")
+        .help("After the tests, run this program of Google Benchmark's, and compare its times"),
+    Flag::new(Group::What, "new-baseline", |request| &mut request.new_baseline)
+        .help("Compare later runs' benchmarks with this one's, even if these are slower")
+        .conflicts_with(&["untrusted"])
+        .only_passed_to_jobs(),
     Flag::new(Group::What, "tree", |request| &mut narrowing(request).tree)
         .value("NAME")
         .help("Stop after this build tree, which --target and --tests narrow [default: main]"),

@@ -69,6 +69,8 @@ pub struct Request {
     pub gpu_arch: Option<Arch>,
     /// What outranks the stages' own CMake settings.
     pub overrides: Overrides,
+    /// Take this run's benchmarks as the baseline, whatever its branch and their times.
+    pub new_baseline: bool,
     /// Build the stage without its tests, and pack it into this bundle.
     pub build_to: Option<PathBuf>,
     /// Run the tests of the stage that this bundle holds, and build nothing.
@@ -139,6 +141,11 @@ impl Request {
             return self.store().folder().join(DEPENDENCIES);
         }
         self.site.dependencies.clone().unwrap_or_else(|| self.cache().join(DEPENDENCIES))
+    }
+
+    /// The revision that the user or the CI host says that the run is a change to.
+    pub(crate) fn base(&self) -> Option<&String> {
+        self.changed_since.as_ref().or(self.occasion.base.as_ref())
     }
 
     /// The scheduler that gets each stage as a job, if one does.

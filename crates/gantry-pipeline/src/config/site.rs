@@ -57,6 +57,7 @@ pub struct Site {
     /// Single stages, by `stage` or `pipeline/stage`.
     pub stages: BTreeMap<String, StageSite>,
     hosts: BTreeMap<String, IgnoredAny>,
+    cdash: BTreeMap<String, IgnoredAny>,
     pub(crate) pipelines: BTreeMap<String, IgnoredAny>,
     #[serde(skip)]
     file: Option<SiteFile>,

@@ -67,6 +67,9 @@ fn check_stage(stage: &Traits) -> Result<(), String> {
     for pattern in &stage.artifacts {
         Pattern::check(pattern).map_err(|why| format!("the artifacts of `{name}`: {why}"))?;
     }
+    if stage.coverage.is_some_and(|minimums| !minimums.are_percentages()) {
+        return Err(format!("`{name}` must have a minimum coverage from 0 to 100 percent"));
+    }
     if let Some((_, 0)) = stage.gpus {
         return Err(format!("`{name}` asks for 0 GPUs; leave `gpus` out instead"));
     }

@@ -94,6 +94,7 @@ pub struct Pipeline {
     pub(crate) env: BTreeMap<String, Var>,
     pub(crate) source: Option<PathBuf>,
     pub(crate) hooks: Vec<Hook>,
+    primary_branch: Option<String>,
     timeout: Option<Duration>,
     concurrency: Concurrency,
     triggers: Vec<Trigger>,
@@ -130,6 +131,20 @@ impl Pipeline {
     pub fn default_source(mut self, dir: impl Into<PathBuf>) -> Self {
         self.source = Some(dir.into());
         self
+    }
+
+    /// The branch that benchmarks and changed lines are compared with, if it is not `main` or `master`.
+    pub fn primary_branch(mut self, name: &str) -> Self {
+        self.primary_branch = Some(name.to_owned());
+        self
+    }
+
+    /// The names that the primary branch may have.
+    pub(crate) fn primary_branches(&self) -> Vec<String> {
+        match &self.primary_branch {
+            Some(name) => vec![name.clone()],
+            None => vec!["main".to_owned(), "master".to_owned()],
+        }
     }
 
     /// How long a whole run may take, once it is out of the queue.

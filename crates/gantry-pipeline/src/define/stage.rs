@@ -17,7 +17,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::output::{Portable, Slot};
-use super::{Condition, Context, Inputs, Label, Output};
+use super::{Condition, Context, Inputs, Label, Minimums, Output};
 
 type Body = Arc<dyn Fn(&Context) -> anyhow::Result<()> + Send + Sync>;
 type MakeRunner = Arc<dyn Fn(Arc<dyn Runner>) -> anyhow::Result<Arc<dyn Runner>> + Send + Sync>;
@@ -58,6 +58,8 @@ pub struct Traits {
     pub condition: Option<Condition>,
     /// Patterns for the files that are kept with its record.
     pub artifacts: Vec<String>,
+    /// What it demands of its coverage, if it measures that.
+    pub(crate) coverage: Option<Minimums>,
     /// The stages that it follows, in place of the waves before its own.
     pub(crate) after: Option<Vec<String>>,
     /// The machines that may build it, if it is built and tested in separate jobs.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 
 use gantry_cmake::Shard;
 
-use crate::record::{Fault, PartRecord, StageRecord, Times, Verdict};
+use crate::record::{CoverageRecord, Failure, Fault, PartRecord, StageRecord, Times, Verdict};
 
 /// What the parts of a stage amount to.
 pub(super) enum Joined {
@@ -17,13 +17,14 @@ pub(super) enum Joined {
     AsPart(Verdict, Option<String>),
     /// Nothing failed, but this is missing.
     Lacking(String),
-    /// None failed, but together they prove nothing.
-    Wrong { title: String, message: String, fault: Fault },
+    /// None failed, but together they prove nothing, or cover too little.
+    Wrong(Box<Failure>),
 }
 
 pub(super) fn join(mut parts: Vec<StageRecord>) -> (StageRecord, Joined) {
     parts.sort_by_key(|record| record.part.as_ref().map(|part| (!part.is_build, part.shard)));
-    let joined = weigh(&parts);
+    let mut joined = weigh(&parts);
+    let has_all_tests = parts.iter().flat_map(|it| &it.part).all(|part| !part.is_narrowed);
     let mut whole = StageRecord::default();
     if let Some(first) = parts.first() {
         whole.name.clone_from(&first.name);
@@ -35,6 +36,13 @@ pub(super) fn join(mut parts: Vec<StageRecord>) -> (StageRecord, Joined) {
         add(&mut whole, part);
     }
     whole.times = Times::of(&whole.timeline);
+    // A shard that is only partial may still have run all its tests.
+    if matches!(joined, Joined::Whole | Joined::AsPart(Verdict::Partial, _))
+        && has_all_tests
+        && let Some(failure) = whole.coverage.as_ref().and_then(CoverageRecord::shortfall)
+    {
+        joined = Joined::Wrong(Box::new(failure));
+    }
     (whole, joined)
 }
 
@@ -74,6 +82,10 @@ fn weigh(records: &[StageRecord]) -> Joined {
         let message = "these shards had different versions of a dependency: name its commit";
         return wrong("merge", message, Fault::Usage);
     }
+    if tested.windows(2).any(|pair| pair[0].0.coverage.is_some() != pair[1].0.coverage.is_some()) {
+        let message = "only some of these shards measured coverage: give all the same flags";
+        return wrong("merge", message, Fault::Usage);
+    }
     if let Some(shard) = first.shard {
         let is_there = |shard: &Shard| parts.iter().any(|part| part.shard == Some(*shard));
         if let Some(missing) = Shard::all(shard.count()).find(|shard| !is_there(shard)) {
@@ -90,14 +102,16 @@ fn weigh(records: &[StageRecord]) -> Joined {
             return wrong(&format!("test {}", step.tree), message, Fault::Code);
         }
     }
-    if !first.needs_no_tests && tested.iter().all(|(record, _)| record.tests.passed == 0) {
+    let has_result =
+        |record: &StageRecord| record.tests.passed > 0 || !record.benchmarks.is_empty();
+    if !first.needs_no_tests && !tested.iter().any(|(record, _)| has_result(record)) {
         return wrong("stage", "no test ran and passed", Fault::Code);
     }
     Joined::Whole
 }
 
 fn wrong(title: &str, message: &str, fault: Fault) -> Joined {
-    Joined::Wrong { title: title.to_owned(), message: message.to_owned(), fault }
+    Joined::Wrong(Box::new(Failure::new(title, message, fault)))
 }
 
 /// What identifies the sources of a part's dependencies.
@@ -146,6 +160,16 @@ fn add(whole: &mut StageRecord, part: StageRecord) {
     whole.inner_cases += part.inner_cases;
     whole.cases.extend(part.cases);
     whole.failures.extend(part.failures);
+    // Every part that builds shows the same warnings.
+    if whole.build_warnings.is_empty() {
+        whole.build_warnings = part.build_warnings;
+    }
+    match (&mut whole.coverage, part.coverage) {
+        (Some(so_far), Some(more)) => so_far.add(more),
+        (None, first) => whole.coverage = first,
+        (Some(_), None) => {}
+    }
+    whole.benchmarks.extend(part.benchmarks);
     if let Some(stats) = &part.ccache {
         whole.ccache.get_or_insert_default().add(stats);
     }

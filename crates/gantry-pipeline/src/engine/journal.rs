@@ -11,22 +11,24 @@ use gantry_cmake::supervisor::Half;
 use gantry_cmake::{BuiltDependency, Report};
 use gantry_exec::support::AtPath;
 use gantry_exec::{Cmd, Event, Interrupt};
-use gantry_results::{Counts, Status, TestCase};
+use gantry_results::{Counts, Status, TestCase, Warning};
 use gantry_toolchain::Tool;
 
 use super::judge::Facts;
-use super::{Ending, RunState, Update};
+use super::{Ending, RunState, Update, benchmarks};
 use crate::define::{Reporter, Skipped};
 use crate::error::Error;
 use crate::record::MAIN_TREE;
 use crate::record::{
-    Activity, Case, Checkout, Failure, Fault, Log, PartRecord, Span, StageRecord, Step, ToolRecord,
-    blame, blame_cmake, host_name, now,
+    Activity, Case, Checkout, Failure, Fault, Log, PartRecord, SeenWarnings, Span, StageRecord,
+    Step, ToolRecord, blame, blame_cmake, host_name, now,
 };
 use crate::select::{Part, ResolvedStage};
 
 /// How many of a stage's failures its record explains.
 const EXPLAINED_FAILURES: usize = 200;
+/// How many denied warnings each become a failure. The record lists more.
+const EXPLAINED_WARNINGS: usize = 20;
 
 /// The journal of one stage, which its function may write to from any thread.
 pub(crate) struct Journal {
@@ -43,6 +45,7 @@ struct Entries {
     log: Log,
     /// The errors recorded so far, so that one returned by the function is not recorded twice.
     seen_errors: Vec<String>,
+    seen_warnings: SeenWarnings,
 }
 
 /// What the end of a split stage needs to know about it.
@@ -66,6 +69,7 @@ impl Journal {
             is_build: stage.part.half == Some(Half::Build),
             shard: stage.part.shard,
             needs_no_tests: stage.traits().no_tests,
+            is_narrowed: stage.overrides.narrowing.is_some(),
             ..PartRecord::default()
         };
         let record = StageRecord {
@@ -78,7 +82,8 @@ impl Journal {
         let facts = Facts {
             needs_no_tests: stage.traits().no_tests,
             narrowing: stage.overrides.narrowing.clone(),
-            wants_sanitizers: !stage.overrides.sanitizers.is_empty() && !stage.traits().is_hook,
+            flags_for_trees: stage.flags_for_trees(),
+            wanted_benchmarks: stage.wanted_benchmarks(),
             ..Facts::default()
         };
         let entries = Entries {
@@ -88,6 +93,7 @@ impl Journal {
             facts,
             log,
             seen_errors: Vec::new(),
+            seen_warnings: SeenWarnings::default(),
         };
         Ok(Self { run: Arc::clone(run), entries: Mutex::new(Some(entries)) })
     }
@@ -151,6 +157,18 @@ impl Journal {
         })
     }
 
+    /// Whether the stage has begun a CMake tree.
+    pub(crate) fn has_trees(&self) -> bool {
+        self.lock().as_ref().is_some_and(|entries| !entries.facts.trees.is_empty())
+    }
+
+    /// Whether the stage has not skipped itself, and nothing has failed in it but tests.
+    pub(crate) fn has_only_failed_tests(&self) -> bool {
+        let entries = self.lock();
+        let Some(Entries { record, facts, .. }) = entries.as_ref() else { return false };
+        facts.skip_reason.is_none() && record.failures.iter().all(|it| it.test.is_some())
+    }
+
     /// Takes an event of one of the stage's commands.
     pub(crate) fn event(&self, event: Event<'_>) {
         self.write(|entries| entries.add_event(event));
@@ -162,6 +180,7 @@ impl Journal {
         log.end_line();
         facts.log_problem = log.problem();
         facts.interrupt = interrupt;
+        record.build_warnings.sort();
         record.seconds = now() - record.started;
         Some((record, Ending::Ran(facts)))
     }
@@ -253,6 +272,11 @@ impl Entries {
             Report::Mpi(mpi) => self.add_mpi(mpi),
             Report::Ccache(stats) => self.record.ccache.get_or_insert_default().add(stats),
             Report::Slowest(units) => self.record.slowest_units.extend_from_slice(units),
+            Report::OwnWarning(warning) => self.add_warning(warning, true),
+            Report::OtherWarning(warning) => self.add_warning(warning, false),
+            Report::Measured(measured) => {
+                benchmarks::compare(&self.run, &self.stage, measured, &mut self.record);
+            }
             Report::Test(test) => {
                 self.add_test(Some(tree), &test.case, test.flaky, test.inner_cases)
             }
@@ -269,6 +293,14 @@ impl Entries {
                 self.add_dependency_error(name, cause);
                 self.seen_errors.push(error.to_string());
             }
+            Report::Failed(error @ gantry_cmake::Error::Warning(first)) => {
+                self.add_denied_warnings(tree, first);
+                self.seen_errors.push(error.to_string());
+            }
+            Report::Failed(error @ gantry_cmake::Error::Benchmark { target, why, .. }) => {
+                self.add_failure(Failure::new(&format!("benchmark {target}"), why, Fault::Code));
+                self.seen_errors.push(error.to_string());
+            }
             Report::Failed(error) => self.add_tree_error(tree, error),
             _ => {}
         }
@@ -280,6 +312,38 @@ impl Entries {
         step.failed = false;
         self.record.failures.pop_if(|failure| failure.title == step.title);
         self.seen_errors.pop();
+    }
+
+    fn add_warning(&mut self, warning: &Warning, is_own: bool) {
+        if self.seen_warnings.is_new(warning) {
+            let warning = self.without_secrets(warning);
+            self.record.build_warnings.add(warning, is_own);
+        }
+    }
+
+    fn without_secrets(&self, warning: &Warning) -> Warning {
+        let mut warning = warning.clone();
+        for text in [&mut warning.message, &mut warning.location.file] {
+            *text = self.hide(text);
+        }
+        warning.check = warning.check.map(|check| self.hide(&check));
+        warning
+    }
+
+    /// Makes failures of the tree's `first` warning, and of those that the stage has had since.
+    fn add_denied_warnings(&mut self, tree: &str, first: &Warning) {
+        let first = self.without_secrets(first);
+        let own = &self.record.build_warnings.own;
+        let later = own.iter().skip_while(|warning| **warning != first).skip(1);
+        let denied = Vec::from_iter([&first].into_iter().chain(later).take(EXPLAINED_WARNINGS));
+        let title = format!("warning in {tree}");
+        let checkout = Checkout(&self.stage.source);
+        for mut failure in
+            Vec::from_iter(denied.iter().map(|it| checkout.explain_warning(&title, it)))
+        {
+            failure.tree = Some(tree.to_owned());
+            self.add_failure(failure);
+        }
     }
 
     fn add_tool(&mut self, tool: &Tool) {

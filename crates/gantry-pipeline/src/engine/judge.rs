@@ -45,8 +45,10 @@ pub(crate) struct Facts {
     pub(super) narrowing: Option<Narrowing>,
     /// The names of the build trees that it opened.
     pub(super) trees: Vec<String>,
-    /// Whether the user has asked for sanitizers, which reach only build trees.
-    pub(super) wants_sanitizers: bool,
+    /// The user's flags that reach only build trees.
+    pub(super) flags_for_trees: Vec<&'static str>,
+    /// The targets that the user asked to have run as benchmarks.
+    pub(super) wanted_benchmarks: Vec<String>,
     /// Whether a tree may have been kept from an earlier run.
     pub(super) is_incremental: bool,
     /// Whether a test that `--tests` asks for has a result.
@@ -147,7 +149,8 @@ fn judge_run(record: &mut StageRecord, facts: &Facts) -> (Verdict, Option<String
             record.skipped = true;
             return (Verdict::NotRun, Some(reason.clone()));
         }
-        record.failures.extend(missing_tests(record, facts));
+        let checks = [missing_tests, missing_benchmark, shortfall];
+        record.failures.extend(checks.iter().find_map(|check| check(record, facts)));
     }
     if let Some(first) = record.failures.first() {
         return (Verdict::Failed, Some(first.headline()));
@@ -162,8 +165,9 @@ fn judge_run(record: &mut StageRecord, facts: &Facts) -> (Verdict, Option<String
     if facts.is_incremental {
         reservations.push("its trees are kept between runs, so this is no clean build".to_owned());
     }
-    if facts.wants_sanitizers && facts.trees.is_empty() {
-        reservations.push("it has no CMake tree, so --sanitize did not reach it".to_owned());
+    if !facts.flags_for_trees.is_empty() && facts.trees.is_empty() {
+        let flags = facts.flags_for_trees.join(" and ");
+        reservations.push(format!("it has no CMake tree, so {flags} did not reach it"));
     }
     if let Some(part) = &mut record.part {
         part.is_complete = reservations.is_empty();
@@ -204,7 +208,7 @@ fn missing_tests(record: &StageRecord, facts: &Facts) -> Option<Failure> {
     let user_left_them_out = !record.not_run.is_empty() && !asked_for_tests;
     let message = if asked_for_tests && !facts.ran_chosen_test {
         "no test step of the stage runs the tests that were asked for"
-    } else if record.tests.passed > 0 || user_left_them_out {
+    } else if record.tests.passed > 0 || !record.benchmarks.is_empty() || user_left_them_out {
         return None;
     } else if record.tests.total > 0 {
         "only skipped tests: none ran and passed"
@@ -212,6 +216,23 @@ fn missing_tests(record: &StageRecord, facts: &Facts) -> Option<Failure> {
         "no test ran: call test(), or declare no_tests() on the stage"
     };
     Some(Failure::new("stage", message, Fault::Code))
+}
+
+fn missing_benchmark(record: &StageRecord, facts: &Facts) -> Option<Failure> {
+    let has_run = |target: &&String| record.benchmarks.iter().any(|it| it.target == **target);
+    let target = facts.wanted_benchmarks.iter().find(|target| !has_run(target))?;
+    let message =
+        format!("--benchmark {target}: no tree that the stage tests builds such a program");
+    Some(Failure::new("stage", message, Fault::Usage))
+}
+
+/// What is wrong with the stage's coverage, unless only some of its tests were to run here.
+fn shortfall(record: &StageRecord, facts: &Facts) -> Option<Failure> {
+    let is_shard = record.part.as_ref().is_some_and(|part| part.shard.is_some());
+    if is_shard || facts.narrowing.is_some() {
+        return None;
+    }
+    record.coverage.as_ref()?.shortfall()
 }
 
 fn judge_absence(record: &mut StageRecord, why: NotStarted) -> (Verdict, Option<String>) {
@@ -264,10 +285,9 @@ impl StageRecord {
             Joined::AsPart(verdict, reason) => conclude(record, verdict, reason),
             Joined::Lacking(what) if whole => record.as_lost(&what),
             Joined::Lacking(what) => conclude(record, Verdict::Partial, Some(what)),
-            Joined::Wrong { title, message, fault } => {
-                let failure = Failure::new(&title, message, fault);
+            Joined::Wrong(failure) => {
                 let reason = failure.headline();
-                record.failures.push(failure);
+                record.failures.push(*failure);
                 conclude(record, Verdict::Failed, Some(reason))
             }
         }

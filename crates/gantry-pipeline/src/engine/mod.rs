@@ -4,6 +4,7 @@
 //! does, and `judge` alone turns that into a verdict, with `join` for a stage that several jobs
 //! have shared. Starting processes is left to `workers`.
 
+mod benchmarks;
 mod decided;
 mod join;
 mod journal;

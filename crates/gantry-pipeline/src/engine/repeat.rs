@@ -85,7 +85,7 @@ fn narrowed_to(
     } else if let Some(target) = &failure.target {
         narrowing.targets = vec![target.clone()];
         narrowing.tests = None;
-    } else if failure.title.starts_with("test ") {
+    } else if failure.title.starts_with("test ") || failure.title.starts_with("benchmark ") {
         // It may be any of the tree's test steps, and `--tree` stops after the first.
         return None;
     }

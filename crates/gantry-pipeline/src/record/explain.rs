@@ -7,7 +7,7 @@ use std::path::Path;
 
 use gantry_exec::Cmd;
 use gantry_results::{
-    Diagnostic, FailedCase, Location, MachineFault, TestCase, explain_test, first_error,
+    Diagnostic, FailedCase, Location, MachineFault, TestCase, Warning, explain_test, first_error,
 };
 
 use super::blame::blame_exec;
@@ -70,8 +70,12 @@ impl Checkout<'_> {
         failure.test = Some(test.name.clone());
         failure.seed = explained.seed;
         failure.excerpt = last_lines(&test.output);
-        let is_one_finding = explained.has_checkers_finding() && explained.cases.len() <= 1;
+        let is_checkers = explained.has_checkers_finding();
+        let is_one_finding = is_checkers && explained.cases.len() <= 1;
         if let Some(finding) = explained.finding {
+            if is_checkers {
+                failure.checker = Some(finding.tool.clone());
+            }
             if is_one_finding && let Some(place) = &finding.location {
                 // The values, sizes and addresses in it differ from test to test.
                 let kind = finding.message.replace(|c: char| c.is_ascii_digit(), "");
@@ -97,6 +101,18 @@ impl Checkout<'_> {
             failure.suspect_machine(&test.output);
         }
         self.shorten_paths(&mut failure.excerpt);
+        failure
+    }
+
+    /// Explains a warning that a tree denies.
+    pub(crate) fn explain_warning(self, title: &str, warning: &Warning) -> Failure {
+        let mut failure = Failure::new(title, &warning.message, Fault::Code);
+        if let Some(check) = &warning.check {
+            failure.message += &format!(" [{check}]");
+        }
+        let mut diagnostic = Diagnostic::new("compiler", "");
+        diagnostic.location = Some(warning.location.clone());
+        self.locate(&mut failure, diagnostic);
         failure
     }
 

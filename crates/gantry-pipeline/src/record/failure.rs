@@ -32,6 +32,8 @@ pub struct Failure {
     pub target: Option<String>,
     /// The test that failed.
     pub test: Option<String>,
+    /// The sanitizer, or Valgrind, whose finding it is.
+    pub checker: Option<String>,
     /// The other tests in which a sanitizer made the same finding. They have no failure of their own.
     pub also_in: Vec<String>,
     /// What tells a sanitizer's finding from another.

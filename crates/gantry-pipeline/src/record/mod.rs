@@ -4,7 +4,9 @@
 //! It does not decide a stage's verdict.
 
 mod artifact;
+mod benchmark;
 mod blame;
+mod coverage;
 mod explain;
 mod failure;
 pub(crate) mod json;
@@ -20,12 +22,17 @@ mod stage;
 pub mod submodules;
 mod timeline;
 mod verdict;
+mod warnings;
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
 pub(crate) use self::artifact::ARTIFACTS;
 pub use self::artifact::Artifact;
+pub(crate) use self::benchmark::median;
+pub use self::benchmark::{Baseline, BenchmarkRecord, Trend};
 pub(crate) use self::blame::{blame, blame_cmake};
+pub use self::coverage::CoverageRecord;
+pub(crate) use self::coverage::Lines;
 pub(crate) use self::explain::Checkout;
 pub use self::failure::Failure;
 pub(crate) use self::junit::Junit;
@@ -35,9 +42,13 @@ pub use self::part::{BundleRecord, PartRecord};
 pub use self::run::{Origin, Run};
 pub(crate) use self::secrets::Secrets;
 pub(crate) use self::stage::MAIN_TREE;
-pub use self::stage::{Case, Changes, ImageRecord, SlowDown, StageRecord, Step, ToolRecord};
+pub use self::stage::{
+    Case, Changes, ImageRecord, SlowDown, StageRecord, Step, Submission, ToolRecord,
+};
 pub use self::timeline::{Activity, Span, Times};
 pub use self::verdict::{Fault, Verdict};
+pub use self::warnings::BuildWarnings;
+pub(crate) use self::warnings::SeenWarnings;
 
 /// The version of the format that this release writes.
 pub const VERSION: u32 = 1;

@@ -20,6 +20,8 @@ pub struct PartRecord {
     pub(crate) steps: Vec<ShardedStep>,
     /// Whether the stage may pass without running a test.
     pub(crate) needs_no_tests: bool,
+    /// Whether the user picked out some of the stage's tests.
+    pub(crate) is_narrowed: bool,
     /// Whether all went well and nothing was left out, except what the other parts do.
     pub(crate) is_complete: bool,
 }

@@ -10,8 +10,14 @@ use gantry_results::Counts;
 use serde::{Deserialize, Serialize};
 
 use super::json::write_json;
-use super::{Fault, StageRecord, VERSION, Verdict};
+use super::{Fault, StageRecord, Submission, VERSION, Verdict};
 use crate::error::Error;
+
+/// The files in a record's folder from which someone might read a result.
+const RESULT_FILES: [&str; 3] = ["run.json", "junit.xml", "report.html"];
+/// Those that only a run with coverage or with warnings has. Otherwise they may be the user's own.
+const COVERAGE_FILES: [&str; 2] = ["coverage.xml", "coverage.info"];
+const WARNING_FILES: [&str; 2] = ["warnings.sarif", "code-quality.json"];
 
 /// What a run is of, and who asked for it.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -130,7 +136,14 @@ impl Run {
                 let _ = fs::remove_file(file);
             }
         }
-        for name in ["run.json", "junit.xml", "report.html"] {
+        let mut names = RESULT_FILES.to_vec();
+        if stages.iter().any(|stage| stage.coverage.is_some()) {
+            names.extend(COVERAGE_FILES);
+        }
+        if stages.iter().any(|stage| stage.build_warnings.own_count > 0) {
+            names.extend(WARNING_FILES);
+        }
+        for name in names {
             let path = dir.join(name);
             if path.is_file() {
                 fs::remove_file(&path).at(&path)?;
@@ -183,7 +196,8 @@ impl Run {
         if counted.iter().any(|stage| stage.verdict == Verdict::Cancelled) {
             return CANCELLED;
         }
-        if !self.problems.is_empty() {
+        let is_unsent = |stage: &StageRecord| matches!(stage.cdash, Some(Submission::Failed(_)));
+        if !self.problems.is_empty() || self.stages.iter().any(is_unsent) {
             return (Verdict::Failed, 3);
         }
         if self.could_not_run() {

@@ -7,7 +7,10 @@ use gantry_gpu::{Arch, Gpu};
 use gantry_results::{Counts, Status};
 use serde::{Deserialize, Serialize};
 
-use super::{Artifact, Failure, Fault, PartRecord, Span, Times, Verdict};
+use super::{
+    Artifact, BenchmarkRecord, BuildWarnings, CoverageRecord, Failure, Fault, PartRecord, Span,
+    Times, Verdict,
+};
 
 /// One stage or hook.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -66,12 +69,31 @@ pub struct StageRecord {
     pub not_run: Vec<String>,
     /// What a person should see although it failed nothing.
     pub warnings: Vec<String>,
+    /// What its compilers and clang-tidy warned of.
+    pub build_warnings: BuildWarnings,
+    /// How much of the project its tests ran, if it measured that.
+    pub coverage: Option<CoverageRecord>,
+    /// The benchmarks that it ran.
+    pub benchmarks: Vec<BenchmarkRecord>,
+    /// What came of sending it to CDash, if that was asked for.
+    pub cdash: Option<Submission>,
     /// What ccache did.
     pub ccache: Option<CcacheStats>,
     /// The units that took longest to compile.
     pub slowest_units: Vec<CompileUnit>,
     /// What is different from the stage's previous run on this branch.
     pub changes: Changes,
+}
+
+/// What came of sending a stage to a dashboard.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Submission {
+    /// It is the build with this address.
+    Accepted(String),
+    /// It was not accepted, for this reason. A run that is otherwise green then exits with 3.
+    Failed(String),
 }
 
 /// The exact image of a stage.

@@ -28,15 +28,15 @@ impl Entry {
 }
 
 /// The repository that holds a checkout.
-pub(super) struct Repository {
+pub(crate) struct Repository {
     git: Exec,
     top: PathBuf,
     /// The way from the top to the checkout. It ends in a slash, or is empty.
-    prefix: String,
+    pub(super) prefix: String,
 }
 
 impl Repository {
-    pub(super) fn around(checkout: &Path, cancel: &Cancel) -> Result<Self, String> {
+    pub(crate) fn around(checkout: &Path, cancel: &Cancel) -> Result<Self, String> {
         // In a git hook, these may point at another repository or at a partial index.
         let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
         let git = Exec::host()
@@ -70,6 +70,12 @@ impl Repository {
     pub(super) fn is_within(&self, revision: &str) -> bool {
         let Ok(commit) = self.commit_of(revision) else { return false };
         self.ask(cmd!("git", "merge-base", "--is-ancestor", "HEAD", commit)).is_ok()
+    }
+
+    /// Whether the files that git tracks in the checkout are those of its commit.
+    pub(crate) fn is_unchanged(&self) -> bool {
+        let checkout = format!(":(literal)./{}", self.prefix);
+        self.ask(cmd!("git", "diff", "--quiet", "--no-ext-diff", "HEAD", "--", checkout)).is_ok()
     }
 
     /// What differs from the merge base with `revision`. The error says why that is unknown.
@@ -115,7 +121,7 @@ impl Repository {
         Ok(entries)
     }
 
-    fn merge_bases(&self, revision: &str) -> Result<Vec<String>, String> {
+    pub(super) fn merge_bases(&self, revision: &str) -> Result<Vec<String>, String> {
         let commit = self.commit_of(revision)?;
         let bases =
             self.ask(cmd!("git", "merge-base", "--all", &commit, "HEAD")).unwrap_or_default();
@@ -133,7 +139,7 @@ impl Repository {
         Ok(bases.lines().map(str::to_owned).collect())
     }
 
-    fn commit_of(&self, revision: &str) -> Result<String, String> {
+    pub(super) fn commit_of(&self, revision: &str) -> Result<String, String> {
         let unknown = format!("the checkout has no commit `{revision}`");
         if revision.is_empty() || revision.starts_with(['-', '^']) {
             return Err(unknown);
@@ -149,7 +155,7 @@ impl Repository {
         Some(Entry { path: path.to_owned(), is_folder })
     }
 
-    fn ask(&self, command: Cmd) -> Result<String, String> {
+    pub(super) fn ask(&self, command: Cmd) -> Result<String, String> {
         self.git.ask(command).map_err(|error| error.to_string())
     }
 }

@@ -121,7 +121,7 @@ impl Selection {
         {
             decision.warnings = self.idle_patterns(&files);
         }
-        let base = request.changed_since.as_ref().or(request.occasion.base.as_ref())?;
+        let base = request.base()?;
         match repository.and_then(|repository| self.changes_since(base, &repository, request)) {
             Ok(changes) => Some(changes),
             Err(why) => {

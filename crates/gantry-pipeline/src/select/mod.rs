@@ -8,6 +8,7 @@
 
 mod allocation;
 mod caches;
+mod changed_lines;
 mod changes;
 mod decide;
 mod jobs;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 
 use gantry_cmake::{Dependency, Narrowing, Overrides};
 
+pub(crate) use self::changes::Repository;
 pub use self::decide::Decision;
 pub use self::jobs::Job;
 pub(crate) use self::jobs::ResolvedJob;

@@ -29,6 +29,8 @@ pub(crate) struct ResolvedStage {
     /// What is the same for every stage of the run.
     pub(crate) request: Arc<Request>,
     pub(crate) pipeline: String,
+    /// The names that the pipeline's primary branch may have.
+    pub(crate) primary_branches: Vec<String>,
     /// Its position among the pipeline's stages.
     pub(super) position: usize,
     /// For each of those, whether this one waits for it.
@@ -142,6 +144,11 @@ impl ResolvedStage {
         let mut overrides = request.overrides.clone();
         overrides.clean |= request.untrusted;
         overrides.build_only |= part.half == Some(Half::Build);
+        overrides.coverage |= traits.coverage.is_some();
+        if traits.is_hook {
+            overrides.coverage = false;
+            overrides.benchmarks.clear();
+        }
         // Shards that run side by side on a cluster see the same files.
         let shard = if request.job_of.is_some() { part.shard } else { None };
         let folder_name = Part { half: None, shard }.name(&traits.name);
@@ -150,6 +157,7 @@ impl ResolvedStage {
             stage: stage.clone(),
             request: Arc::clone(request),
             pipeline: pipeline.name.clone(),
+            primary_branches: pipeline.primary_branches(),
             position: position.unwrap_or(usize::MAX),
             predecessors: pipeline.predecessors(traits),
             part,
@@ -207,10 +215,44 @@ impl ResolvedStage {
     pub(crate) fn as_request(&self) -> Request {
         let mut request = Request::clone(&self.request);
         request.overrides.narrowing.clone_from(&self.overrides.narrowing);
+        request.changed_since = self.base_for_coverage();
         if !self.needs_arch_flag {
             request.gpu_arch = None;
         }
         request
+    }
+
+    /// The flags of the user's that do nothing for a stage with no CMake tree.
+    pub(crate) fn flags_for_trees(&self) -> Vec<&'static str> {
+        let overrides = &self.request.overrides;
+        let mut flags = Vec::new();
+        for (flag, is_given) in [
+            ("--sanitize", !overrides.sanitizers.is_empty()),
+            ("--coverage", overrides.coverage),
+            ("--deny-warnings", overrides.deny_warnings),
+        ] {
+            if is_given && !self.traits().is_hook {
+                flags.push(flag);
+            }
+        }
+        flags
+    }
+
+    /// The targets of `--benchmark` that this job has to run. Of several shards, the first does.
+    pub(crate) fn wanted_benchmarks(&self) -> Vec<String> {
+        let is_later_shard = self.part.shard.is_some_and(|shard| shard.number() > 1);
+        if self.overrides.build_only || self.overrides.narrowing.is_some() || is_later_shard {
+            return Vec::new();
+        }
+        self.overrides.benchmarks.clone()
+    }
+
+    /// The base of the run's change, if that is known and the stage's coverage is judged by it.
+    pub(crate) fn base_for_coverage(&self) -> Option<String> {
+        if !self.traits().coverage?.are_set() {
+            return None;
+        }
+        self.request.base().cloned()
     }
 
     /// `exec`, without the variables that this stage's commands must not see.

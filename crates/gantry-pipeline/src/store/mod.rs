@@ -2,6 +2,7 @@
 //!
 //! What is in a run's folder is left to `record`, and what is in a stage's to the stage.
 
+mod baselines;
 mod history;
 
 use std::fs::{self, File, TryLockError};
@@ -10,6 +11,7 @@ use std::path::{Path, PathBuf};
 
 use gantry_exec::support::{AtPath, remove_all};
 
+pub(crate) use self::baselines::Baselines;
 pub(crate) use self::history::History;
 use crate::error::Error;
 use crate::record::{Run, digest};
@@ -57,6 +59,12 @@ impl Store {
     /// The folder of what Gantry remembers about one branch of one pipeline.
     pub(crate) fn branch(&self, pipeline: &str, branch: Option<&str>) -> PathBuf {
         self.0.join("history").join(pipeline).join(short_hash(branch.unwrap_or_default()))
+    }
+
+    /// The baselines of the program `target` in a stage, on one kind of `machine`.
+    pub(crate) fn baselines(&self, stage: &str, target: &str, machine: &str) -> Baselines {
+        let name = format!("{}.json", short_hash(&format!("{target}\n{machine}")));
+        Baselines::read(self.0.join("benchmarks").join(stage).join(name), machine)
     }
 
     fn runs_folder(&self) -> PathBuf {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 use gantry_cmake::supervisor::TestGpus;
 use gantry_container::EngineKind;
 use gantry_exec::{Exec, Var};
-use gantry_gpu::{Arch, Gpu, Lease, Leases, visibility, visibility_among};
+use gantry_gpu::{Arch, Gpu, Lease, Leases, Sharing, visibility, visibility_among};
 
 use crate::define::{Devices, Reporter};
 use crate::engine::{Journal, RunState};
@@ -39,6 +39,8 @@ struct State {
     latest: Weak<Held>,
     /// Whether the last attempt at a lease found the devices busy.
     is_awaited: bool,
+    /// Whether it measures times, which another stage on the same device would disturb.
+    is_alone: bool,
     has_ended: bool,
 }
 
@@ -107,11 +109,12 @@ impl StageGpus {
         let own = self.wait_for_own()?;
         let mut gpus = own.lease.gpus().to_vec();
         let mut held = vec![own];
+        let sharing = self.sharing(&self.state());
         while held.len() < jobs {
             let others: Vec<_> =
                 self.pool.iter().filter(|gpu| !gpus.contains(gpu)).cloned().collect();
             // Too few devices, or too few that are free, only mean fewer tests at once.
-            let Ok(Some(more)) = self.try_hold(&others) else { break };
+            let Ok(Some(more)) = self.try_hold(&others, sharing) else { break };
             gpus.extend_from_slice(more.lease.gpus());
             held.push(more);
         }
@@ -132,6 +135,14 @@ impl StageGpus {
     /// Gives the GPUs back, as soon as no command of the stage uses them.
     pub(super) fn give_back(&self) {
         self.state().kept = None;
+    }
+
+    /// Gives the GPUs back, and shares no later lease.
+    pub(super) fn stop_sharing(&self) {
+        let mut state = self.state();
+        state.is_alone = true;
+        state.kept = None;
+        state.latest = Weak::new();
     }
 
     /// Gives the GPUs back for good. A thread that the stage has left behind gets no more.
@@ -162,15 +173,20 @@ impl StageGpus {
         }
         state.kept = state.latest.upgrade();
         if state.kept.is_none() {
-            state.kept = self.try_hold(self.pinned.get().unwrap_or(&self.pool))?;
+            let among = self.pinned.get().unwrap_or(&self.pool);
+            state.kept = self.try_hold(among, self.sharing(&state))?;
             state.latest = state.kept.as_ref().map(Arc::downgrade).unwrap_or_default();
         }
         state.is_awaited = state.kept.is_none();
         Ok(state.kept.clone())
     }
 
-    fn try_hold(&self, among: &[Gpu]) -> Result<Option<Arc<Held>>, Error> {
-        let attempt = self.leases.try_acquire(among, self.need.count, self.need.sharing);
+    fn sharing(&self, state: &State) -> Sharing {
+        if state.is_alone { Sharing::Exclusive } else { self.need.sharing }
+    }
+
+    fn try_hold(&self, among: &[Gpu], sharing: Sharing) -> Result<Option<Arc<Held>>, Error> {
+        let attempt = self.leases.try_acquire(among, self.need.count, sharing);
         let Some(lease) = attempt.map_err(|error| Error::CannotRun(error.to_string()))? else {
             return Ok(None);
         };

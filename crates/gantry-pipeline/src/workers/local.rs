@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use gantry_exec::Cancel;
 
-use super::{Place, artifacts};
+use super::{Place, artifacts, coverage};
 use crate::define::Reporter;
 use crate::engine::{Ended, Ending, Journal, RunState, Update, Workers};
 use crate::error::Error;
@@ -57,6 +57,8 @@ impl Task {
                 if let Err(error) = self.stage.stage.call(&cx) {
                     self.journal.error("stage", &error);
                 }
+                self.place.give_gpus_back();
+                coverage::gather(&self.stage, &cx, &self.journal);
                 if let Err(error) = self.place.finish() {
                     self.journal.error("bundle", &error);
                 }

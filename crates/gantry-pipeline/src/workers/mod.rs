@@ -4,6 +4,7 @@
 
 mod artifacts;
 pub(crate) mod cluster;
+mod coverage;
 mod gpus;
 mod local;
 mod overseer;

@@ -72,6 +72,12 @@ impl Supervisor for Overseer {
         }
     }
 
+    fn stop_sharing_gpus(&self) {
+        if let Some(gpus) = &self.gpus {
+            gpus.stop_sharing();
+        }
+    }
+
     fn lease(&self, jobs: usize) -> Result<TestGpus, gantry_cmake::Error> {
         match &self.gpus {
             Some(gpus) => Ok(gpus.lease(jobs)?),

@@ -222,6 +222,13 @@ impl Place {
         self.gpus().is_some_and(StageGpus::is_awaited)
     }
 
+    /// Frees the stage's GPUs for others, while it does what needs none.
+    pub(crate) fn give_gpus_back(&self) {
+        if let Some(gpus) = self.gpus() {
+            gpus.give_back();
+        }
+    }
+
     /// Does what is left once the stage's function has returned: a build job packs its bundle.
     pub(crate) fn finish(&self) -> Result<()> {
         self.overseer

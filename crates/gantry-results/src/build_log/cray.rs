@@ -32,13 +32,23 @@ pub(super) fn error(cursor: Cursor<'_>) -> Option<Trace> {
     Some(error.quoting(source).quoting([cursor.line()]).quoting(text).into())
 }
 
-/// Gives the compiler's name and the rest of the line, if the line is the heading of an error.
+/// Gives the place, if the line is the heading of a warning.
+pub(super) fn warning_place(line: &str) -> Option<Location> {
+    let (_, heading) = split_heading(line, &["WARNING"])?;
+    place(heading)
+}
+
 fn error_heading(line: &str) -> Option<(&str, &str)> {
+    split_heading(line, &["ERROR", "LIMIT", "INTERNAL"])
+}
+
+/// Gives the compiler's name and the rest of the line, if it is a heading with one of `severities`.
+fn split_heading<'a>(line: &'a str, severities: &[&str]) -> Option<(&'a str, &'a str)> {
     let numbered = line.strip_prefix("ftn-").or_else(|| line.strip_prefix("CC-"))?;
     let (number, rest) = numbered.split_once(' ')?;
     let (tool, heading) = rest.split_once(": ")?;
     let severity = heading.split(' ').next()?;
-    if number.parse::<u32>().is_err() || !matches!(severity, "ERROR" | "LIMIT" | "INTERNAL") {
+    if number.parse::<u32>().is_err() || !severities.contains(&severity) {
         return None;
     }
     Some((tool, heading))

@@ -59,10 +59,7 @@ const PGI_FAMILY: [(&str, &str); 4] =
 
 /// Reads the driver's `nvc++-Error-...`, and the compiler's `NVC++-S-0155-... (file: 3)`.
 fn nvhpc(line: &str) -> Option<Diagnostic> {
-    let (name, rest) = line.split_once('-')?;
-    let (severity, text) = rest.split_once('-')?;
-    let (_, tool) =
-        PGI_FAMILY.into_iter().find(|(prefix, tool)| name == *prefix || name == *tool)?;
+    let (tool, severity, text) = split_nvhpc(line)?;
     if matches!(severity, "Error" | "Fatal") {
         return Some(Diagnostic::new(tool, text));
     }
@@ -76,8 +73,17 @@ fn nvhpc(line: &str) -> Option<Diagnostic> {
     }
 }
 
+/// Splits `NVC++-S-...` into the compiler's name, the severity and the rest.
+pub(super) fn split_nvhpc(line: &str) -> Option<(&'static str, &str, &str)> {
+    let (name, rest) = line.split_once('-')?;
+    let (severity, text) = rest.split_once('-')?;
+    let (_, tool) =
+        PGI_FAMILY.into_iter().find(|(prefix, tool)| name == *prefix || name == *tool)?;
+    Some((tool, severity, text))
+}
+
 /// Splits `message (file: 3)` into the message and the place.
-fn split_trailing_place(text: &str) -> Option<(&str, Location)> {
+pub(super) fn split_trailing_place(text: &str) -> Option<(&str, Location)> {
     let (message, place) = text.strip_suffix(')')?.rsplit_once('(')?;
     let (file, line) = place.rsplit_once(": ")?;
     Some((message, Location::new(file, line.parse().ok()?)))

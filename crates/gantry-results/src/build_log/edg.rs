@@ -19,15 +19,15 @@ const FORTRAN_EXTENSIONS: [&str; 10] =
 const ENTRY_STARTS: [&str; 4] = ["instantiation of", "implicit ", "processing of", "[ "];
 
 /// A line that starts with a place in a source file.
-struct PlacedLine<'a> {
+pub(super) struct PlacedLine<'a> {
     /// The compiler that writes a place in this way.
     tool: &'static str,
-    place: Location,
-    rest: &'a str,
+    pub(super) place: Location,
+    pub(super) rest: &'a str,
 }
 
 impl<'a> PlacedLine<'a> {
-    fn parse(line: &'a str) -> Option<Self> {
+    pub(super) fn parse(line: &'a str) -> Option<Self> {
         let (head, rest) = line.split_once(": ")?;
         let (tool, (file, number)) = match head.strip_prefix('"') {
             Some(quoted) => ("nvc++", quoted.rsplit_once("\", line ")?),

@@ -44,7 +44,8 @@ fn ends_earlier_output(line: &str) -> bool {
         || without_severity(line).is_some()
 }
 
-fn gfortran_place(line: &str) -> Option<Location> {
+/// Reads a line that has only `file:line:column:`.
+pub(super) fn gfortran_place(line: &str) -> Option<Location> {
     if line.starts_with(' ') {
         return None;
     }

@@ -2,7 +2,7 @@
 //!
 //! `window` steps through the log, and one module for each family of tools recognises its errors.
 //! This module decides which of those errors stopped the build. `origin` then finds the user's
-//! own line, and `target` the CMake target.
+//! own line, and `target` the CMake target. `warnings` reads the same tools' warnings.
 
 mod cmake;
 mod cray;
@@ -14,15 +14,18 @@ mod linker;
 mod origin;
 mod progress;
 mod target;
+mod warnings;
 mod window;
 
 use std::io::{self, BufRead};
 use std::path::Path;
 
 use crate::diagnostic::Diagnostic;
+pub use origin::is_third_party;
 use origin::{Project, Trace};
 use progress::Phase;
 pub(crate) use progress::{NinjaFailure, is_build_tool, ninja_failure};
+pub use warnings::{Warning, WarningReader};
 use window::{Cursor, Window};
 
 /// Finds the first error in a log of CMake, make or Ninja, or of a compiler alone.

@@ -10,6 +10,11 @@ use crate::text::shorten;
 /// Folders inside a checkout that hold other people's code, or generated code.
 const NOT_OWN: [&str; 5] = [".gantry", "_deps", "third_party", "tpls", "vendor"];
 
+/// Whether `path`, from the top of a checkout, leads through such a folder.
+pub fn is_third_party(path: &Path) -> bool {
+    path.iter().any(|folder| NOT_OWN.iter().any(|name| folder == *name))
+}
+
 /// One call or include in a chain: its place, and the line of the log that names it.
 pub(super) struct Frame {
     place: Location,
@@ -86,8 +91,7 @@ impl Project {
         let path = self.relative(&place.file);
         // Compilers put the names of files that do not exist in brackets, as in `<command-line>`.
         let is_real_file = !place.file.starts_with('<');
-        let is_foreign = path.iter().any(|folder| NOT_OWN.iter().any(|name| folder == *name));
-        path.is_relative() && is_real_file && !is_foreign
+        path.is_relative() && is_real_file && !is_third_party(&path)
     }
 
     fn relative(&self, file: &str) -> PathBuf {

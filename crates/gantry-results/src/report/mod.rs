@@ -2,7 +2,10 @@
 //!
 //! `source` decodes the bytes and tracks the position, and `xml` walks elements. Each format has a
 //! module that turns its tests into [`TestCase`]s. Judging the run is left to the caller.
+//! `cobertura` and `benchmark_json` read coverage and times in the same way.
 
+mod benchmark_json;
+mod cobertura;
 mod ctest;
 mod gtest_json;
 mod junit;
@@ -20,6 +23,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::case::TestCase;
 use crate::error::Error;
+pub use benchmark_json::{Measurement, read_benchmarks};
+pub use cobertura::read_cobertura;
 use source::{Position, Source};
 use xml::Xml;
 
@@ -30,7 +35,7 @@ const EXPECTED: &str = "give CTest's Test.xml, GoogleTest's XML or JSON, or JUni
 const CUT_SHORT: &str = "the report is cut short; was its writer killed, or the disk full?";
 const ONLY_LISTED: &str = "this test is listed but has no result; run without --gtest_list_tests";
 
-/// Why parsing stopped. [`read_any`] adds the file, the line and the column.
+/// Why parsing stopped. [`with_position`] adds the file, the line and the column.
 type ParseError = Box<dyn std::error::Error>;
 /// The caller's function, which is given each test as soon as it has been read.
 type OnCase<'a> = &'a mut dyn FnMut(TestCase);
@@ -81,15 +86,27 @@ pub fn read(mut reader: impl Read, mut each: impl FnMut(TestCase)) -> Result<For
 /// Returns [`Error::Open`] if the file cannot be opened, and otherwise fails as [`read`] does.
 pub fn read_file(path: impl AsRef<Path>, mut each: impl FnMut(TestCase)) -> Result<Format, Error> {
     let path = path.as_ref();
-    let mut file = File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })?;
-    read_any(&mut file, Some(path), &mut each)
+    read_any(&mut open(path)?, Some(path), &mut each)
+}
+
+fn open(path: &Path) -> Result<File, Error> {
+    File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })
 }
 
 // Not generic, so that the parsers are compiled with this crate's optimisation, not the caller's.
 fn read_any(reader: &mut dyn Read, path: Option<&Path>, each: OnCase<'_>) -> Result<Format, Error> {
+    with_position(reader, path, |source| parse(source, each))
+}
+
+/// Calls `parse`, and adds to its error where it stopped.
+fn with_position<T>(
+    reader: &mut dyn Read,
+    path: Option<&Path>,
+    parse: impl FnOnce(&mut Source<'_>) -> Result<T, ParseError>,
+) -> Result<T, Error> {
     let item_size = Cell::new(0);
     let mut source = Source::new(reader, &item_size);
-    parse(&mut source, each).map_err(|reason| {
+    parse(&mut source).map_err(|reason| {
         let Position { line, column } = source.position();
         Error::Invalid { path: path.map(Into::into), line, column, reason: reason.to_string() }
     })

@@ -4,6 +4,7 @@ mod builds;
 mod inspector;
 mod junit;
 mod machine;
+mod measures;
 mod project;
 mod reports;
 mod test_output;

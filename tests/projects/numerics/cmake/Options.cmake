@@ -24,3 +24,4 @@ endforeach()
 set(oneDPL_ROOT "${oneDPL_ROOT}" CACHE PATH "Accepted, with no effect")
 
 option(Numerics_ENABLE_FORTRAN "Test the C interface from Fortran" OFF)
+option(Numerics_ENABLE_BENCHMARKS "Build the benchmarks, which need Google Benchmark" OFF)

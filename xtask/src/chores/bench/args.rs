@@ -49,6 +49,8 @@ pub enum Name {
     Simulator,
     /// Ten times the stages, tests or log
     Tenfold,
+    /// A million warnings, and 500 MB of a sanitizer's findings
+    Findings,
     /// How long stages hold their GPUs
     Leases,
     /// Packing and unpacking trees

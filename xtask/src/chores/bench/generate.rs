@@ -136,3 +136,27 @@ fn cache_statistics(count: usize) -> String {
     }
     lines
 }
+
+/// Writes this many different warnings in 1,000 files, each with its line of source.
+pub fn warnings(path: &Path, count: usize) -> Result<()> {
+    let mut file = BufWriter::with_capacity(MB, File::create(path)?);
+    for n in 0..count {
+        let place = format!("core/view{}.cpp:{}:7", n % 1000, n / 1000 + 1);
+        writeln!(file, "{place}: warning: unused variable 'extent{n}' [-Wunused-variable]")?;
+        writeln!(file, "   12 |   int extent{n};\n      |       ^~~~~~")?;
+    }
+    file.into_inner()?.sync_all()
+}
+
+/// Writes one report of a race after another, as ThreadSanitizer does.
+pub fn sanitizer_log(path: &Path, bytes: usize) -> Result<usize> {
+    fill(path, bytes, "", "", |n| {
+        let frames: String = (0..8)
+            .map(|depth| format!("    #{depth} step{depth}() core/view{n}.cpp:{n} (t+0x12)\n"))
+            .collect();
+        format!(
+            "==================\nWARNING: ThreadSanitizer: data race (pid=7)\n  Write of size 4 at 0x{n:x} by thread T2:\n\
+             {frames}\nSUMMARY: ThreadSanitizer: data race core/view{n}.cpp:{n} in step0()\n==================\n"
+        )
+    })
+}

@@ -6,6 +6,7 @@ mod bundle;
 mod commands;
 mod compile;
 mod dependency;
+mod findings;
 mod generate;
 mod gpu_tests;
 mod leases;
@@ -30,7 +31,7 @@ use self::rig::Rig;
 type Measure = fn(&Rig) -> Result<()>;
 
 /// Rows that share runs are measured together. The first leaves the xtask that later ones use.
-const GROUPS: [(&[Name], Measure); 15] = [
+const GROUPS: [(&[Name], Measure); 16] = [
     (&[Name::Compile, Name::Recompile], compile::cold_and_edited),
     (&[Name::Cold, Name::Edit, Name::Checkout], builds::against_the_shell),
     (&[Name::Remote], remote::new_machine),
@@ -44,6 +45,7 @@ const GROUPS: [(&[Name], Measure); 15] = [
     (&[Name::Junit], streams::junit),
     (&[Name::Simulator], streams::simulator),
     (&[Name::Tenfold], commands::tenfold),
+    (&[Name::Findings], findings::tenfold),
     (&[Name::Leases], leases::late_against_throughout),
     (&[Name::Bundle], bundle::against_tar),
 ];

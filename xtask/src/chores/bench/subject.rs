@@ -26,6 +26,7 @@ fn echo(name: &str, count: usize) -> Stage {
 fn main() -> ExitCode {
     let stages = std::env::var("BENCH_STAGES").map_or(1, |count| count.parse().unwrap_or(1));
     let output = Stage::new("cat", |cx| Ok(cx.run(cmd!("cat", "build.log"))?)).no_tests();
+    let warnings = Stage::new("cat", |cx| Ok(cx.build(cmd!("cat", "build.log"))?)).no_tests();
     let code = Xtask::new([
         Pipeline::new("project").wave([cmake("build", ".")]),
         Pipeline::new("uneven").wave(["a", "b", "c", "d"].map(|part| cmake(part, part))),
@@ -33,6 +34,8 @@ fn main() -> ExitCode {
         Pipeline::new("commands").wave([echo("twenty", 20)]),
         Pipeline::new("stages").wave((0..stages).map(|index| echo(&format!("s{index}"), 1))),
         Pipeline::new("output").wave([output]),
+        Pipeline::new("warnings").wave([warnings]),
+        Pipeline::new("findings").wave([cmake("found", ".").advisory()]),
         Pipeline::new("waves").wave(on_a_gpu(1..=1)).wave(on_a_gpu(2..=5)).wave(on_a_gpu(6..=13)),
         Pipeline::new("one-wave").wave(on_a_gpu(1..=4)),
     ])

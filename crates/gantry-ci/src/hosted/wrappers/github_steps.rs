@@ -79,6 +79,7 @@ pub(super) fn render(wrapper: &Wrapper, event: Event) -> String {
             ("base", event.base()),
             ("commit", event.commit()),
             ("submodules", submodules(wrapper)),
+            ("history", when(wrapper.pipeline.has_coverage_of_changes(), ", fetch-depth: 0")),
             ("artifact", artifact),
             ("hidden", when(has_artifacts, ", include-hidden-files: true")),
             ("fetch_inputs", when(passes_records, &step(wrapper, FETCH_INPUTS, &[]))),
@@ -102,8 +103,9 @@ pub(super) fn submodules(wrapper: &Wrapper) -> &'static str {
 fn merge_step(wrapper: &Wrapper, event: Event) -> String {
     let Some(merge) = &wrapper.merge else { return String::new() };
     let mut args = wrapper.merge_args();
-    if merge.has_hooks && event == Event::Other {
-        args += " ${{ !env.FORK && '--hooks' || '' }}";
+    let trusted_flags = merge.trusted_flags();
+    if !trusted_flags.is_empty() && event == Event::Other {
+        args += &format!(" ${{{{ !env.FORK && '{trusted_flags}' || '' }}}}");
     }
     if merge.has_scheduled_stages && event == Event::Other {
         args += " ${{ github.event_name == 'schedule' && '--scheduled' || '' }}";

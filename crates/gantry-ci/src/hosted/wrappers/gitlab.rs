@@ -57,7 +57,7 @@ pub(super) fn render(wrapper: &Wrapper, children: &[Child]) -> Result<String> {
 
     let out = if wrapper.is_plain() { OUT } else { "$CI_OUT" };
     // A merge publishes every test, and GitLab would count each twice.
-    let reports = when(wrapper.merge.is_none(), format!(", reports: {{ junit: {out}/junit.xml }}"));
+    let reports = when(wrapper.merge.is_none(), format!(", reports: {}", reports(wrapper, out)));
     Ok(wrapper.fill(
         include_str!("templates/gitlab.yml"),
         &[
@@ -77,6 +77,17 @@ pub(super) fn render(wrapper: &Wrapper, children: &[Child]) -> Result<String> {
             ("jobs", &jobs),
         ],
     ))
+}
+
+/// The files in the record's folder `out` that GitLab shows in a merge request.
+fn reports(wrapper: &Wrapper, out: &str) -> String {
+    let mut reports = format!("junit: {out}/junit.xml, codequality: {out}/code-quality.json");
+    if wrapper.pipeline.has_coverage() || wrapper.settings.args.iter().any(|it| it == "--coverage")
+    {
+        let format = "coverage_format: cobertura";
+        reports += &format!(", coverage_report: {{ {format}, path: {out}/coverage.xml }}");
+    }
+    format!("{{ {reports} }}")
 }
 
 /// Fails if a key stands twice at the top level of a finished file. GitLab would drop the first.
@@ -177,6 +188,9 @@ fn stage_job(wrapper: &Wrapper, children: &[Child], index: usize) -> String {
     }
     if !xtask.is_first() {
         variables.push(("CI_XTASK_SUFFIX", json(&xtask.suffix)));
+    }
+    if wrapper.pipeline.has_coverage_of_changes() {
+        variables.push(("GIT_DEPTH", json("0")));
     }
     variables.extend(submodule_variables(wrapper));
     let start = when(keys.is_manual, Some("manual"));
@@ -295,8 +309,9 @@ fn merge_jobs(
     for stage in excused {
         args += &format!(" --advisory={stage}");
     }
-    if merge.has_hooks {
-        args += " $([ -n \"$FORK\" ] || echo --hooks)";
+    let trusted_flags = merge.trusted_flags();
+    if !trusted_flags.is_empty() {
+        args += &format!(" $([ -n \"$FORK\" ] || echo {trusted_flags})");
     }
     if merge.has_scheduled_stages {
         args += " $([ \"${GANTRY_EVENT:-$CI_PIPELINE_SOURCE}\" != schedule ] || echo --scheduled)";
@@ -309,6 +324,7 @@ fn merge_jobs(
         ("queue", &queue(wrapper, Merge::NAME)),
         ("suffix", &xtask.suffix),
         ("args", &args),
+        ("reports", &reports(wrapper, OUT)),
         ("variables", &keys.variables_line(&submodule_variables(wrapper))),
     ];
     let template = include_str!("templates/gitlab-merge.yml");

@@ -115,6 +115,8 @@ fn all_jobs(wrapper: &Wrapper) -> String {
     let parallel = parallel_step(wrapper, &wrapper.jobs);
     let Some(merge) = &wrapper.merge else { return parallel };
     let runner = wrapper.settings.runner_for_merge(wrapper.pipeline);
+    let trusted_flags = merge.trusted_flags();
+    let for_own_branches = format!("if (!env.CHANGE_FORK) script += ' {trusted_flags}'");
     wrapper.fill(
         include_str!("templates/jenkins-merge.groovy"),
         &[
@@ -125,7 +127,7 @@ fn all_jobs(wrapper: &Wrapper) -> String {
             ("minutes", &Merge::MINUTES.to_string()),
             ("secrets", &list(&merge.secrets, groovy)),
             ("args", &wrapper.merge_args()),
-            ("hooks", when(merge.has_hooks, "if (!env.CHANGE_FORK) script += ' --hooks'")),
+            ("hooks", when(!trusted_flags.is_empty(), &for_own_branches)),
             ("scheduled", when(merge.has_scheduled_stages, ON_SCHEDULE)),
         ],
     )

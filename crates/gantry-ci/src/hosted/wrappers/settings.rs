@@ -45,6 +45,8 @@ pub(super) struct Settings {
     pub(super) starts_containers: bool,
     /// More arguments for every `ci`.
     pub(super) args: Vec<String>,
+    /// Whether a last job submits the run to CDash.
+    pub(super) cdash: bool,
     /// Whether the host keeps the compile cache. By default it does on runners that last one job.
     pub(super) keeps_cache: Option<bool>,
     /// Whether the jobs fetch submodules. By default they do if there is a `.gitmodules`.
@@ -94,6 +96,10 @@ impl Settings {
                 "remove `{key}`, which is only for GitLab"
             );
         }
+        ensure!(
+            self.args.iter().all(|arg| arg != "--cdash"),
+            "write `cdash = true` in place of `--cdash` in `args`, so that one job submits whole stages"
+        );
         if target == Target::Jenkins {
             ensure!(
                 !self.starts_containers && self.branches.is_empty(),

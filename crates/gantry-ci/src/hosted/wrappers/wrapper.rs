@@ -62,7 +62,11 @@ impl<'a> Wrapper<'a> {
 
         // GitLab unpacks an artifact where it was packed.
         let inputs_folder = if target == Target::Gitlab { OUT } else { INPUTS };
-        let Spread { jobs, merge } = spread(pipeline, request, inputs_folder)?;
+        let mut spread = spread(pipeline, request, inputs_folder)?;
+        if settings.cdash {
+            spread.submit_to_cdash(pipeline);
+        }
+        let Spread { jobs, merge } = spread;
         let graph = Graph::of(&jobs);
         let rust_runner = settings.runner_for_xtask(pipeline);
         let usual = settings.platform_of(rust_runner)?.unwrap_or(Platform::X86);
@@ -195,7 +199,7 @@ impl<'a> Wrapper<'a> {
         self.request.site.remote_cache.is_some()
     }
 
-    /// The arguments that merge the fetched records, without `--hooks`.
+    /// The arguments that merge the fetched records, without those that a fork must not get.
     pub(super) fn merge_args(&self) -> String {
         self.with_file_args(format!("report {INPUTS}/* --whole --out {OUT}"))
     }

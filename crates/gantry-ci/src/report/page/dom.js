@@ -110,3 +110,6 @@ const logLink = (stage) => stage.log && fileLink("log", stage.log);
 
 /** @type {(text: string, path: string) => HTMLElement} */
 const fileLink = (text, path) => having(el("a", text), { href: `./${path.split("/").map(encodeURIComponent).join("/")}` });
+
+/** @type {(text: string, url: string | null | undefined) => Child} */
+const webLink = (text, url) => url && /^https?:\/\//.test(url) && having(el("a", text), { href: url });

@@ -16,7 +16,7 @@ function heading(run) {
     branch,
     commit && el("code", commit.slice(0, 10)),
     new Date(1000 * run.started).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" }),
-    url && /^https?:\/\//.test(url) && having(el("a", "on its CI host"), { href: url }),
+    webLink("on its CI host", url),
   ];
   return el(
     "div.heading",
@@ -25,6 +25,7 @@ function heading(run) {
     el("p.faint.about", about.map((part) => part && el("span", part))),
     overrides.length > 0 && el("p.doubtful", "overridden: ", el("code", overrides.join(" "))),
     run.problems.map((problem) => el("p.bad", problem)),
+    run.stages.map(({ name, cdash }) => cdash?.failed && el("p.bad", `${name} is not on CDash: ${cdash.failed}`)),
   );
 }
 
@@ -44,6 +45,9 @@ function show(run, devices) {
     timelineView(run, devices),
     stagesView(run, stages),
     remarksView(stages),
+    warningsView(stages),
+    coverageView(stages),
+    benchmarksView(stages),
     gridView(stages),
     slowestView("Slowest tests", stages, (stage) => stage.cases.map((it) => [testName(it.suite, it.name), it.seconds])),
     slowestView("Slowest compile units", stages, (stage) => stage.slowest_units.map((it) => [it.object, it.seconds])),

@@ -52,6 +52,10 @@ interface Stage extends Timed {
   failures: Failure[];
   not_run: string[];
   warnings: string[];
+  build_warnings: { own_count: number; own: Warning[]; others_count: number; others: Warning[] };
+  coverage: { files: Record<string, Record<string, number>>; changed: Record<string, number[]> | null } | null;
+  benchmarks: Benchmark[];
+  cdash: { accepted?: string; failed?: string } | null;
   ccache: { hits: number; misses: number; uncacheable: Record<string, number> } | null;
   slowest_units: { object: string; seconds: number }[];
   changes: {
@@ -59,6 +63,17 @@ interface Stage extends Timed {
     fixed: string[];
     slower: { name: string; seconds_before: number; seconds: number }[];
   };
+}
+
+type Warning = { location: Place; message: string; check: string | null };
+
+interface Benchmark {
+  target: string;
+  name: string;
+  seconds: number;
+  baseline_seconds: number | null;
+  trend: "new" | "same" | "faster" | "slower";
+  history: { commit: string | null; measured: number; seconds: number }[];
 }
 
 interface Case {

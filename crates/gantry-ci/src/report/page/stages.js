@@ -53,7 +53,7 @@ function stageRow(run, stage) {
       el("span.faint.end", counted(stage.tests)),
       el("span.end", stage.started > 0 && time(stage.seconds)),
     ),
-    el("dl", el("dt", "verdict"), el("dd", stage.reason ?? spelt(stage.verdict), " ", logLink(stage)), inside, kept, times, commands),
+    el("dl", el("dt", "verdict"), el("dd", stage.reason ?? spelt(stage.verdict), " ", logLink(stage), " ", webLink("CDash", stage.cdash?.accepted)), inside, kept, times, commands),
   );
 }
 

@@ -124,6 +124,7 @@ impl OnCluster {
         // Each stage has a narrowing of its own, which travels in a file.
         request.overrides.narrowing = None;
         request.gpu_arch = job.stages.iter().find_map(|stage| stage.gpu_arch.clone());
+        request.changed_since = job.stages.iter().find_map(|stage| stage.base_for_coverage());
         request.jobs = Some(nodes::cores(job));
         // Every job sends its stages' outputs into this run's folder.
         request.inputs.push(self.run.out.clone());

@@ -1,9 +1,9 @@
       # Every stage's job shares these steps.
       - uses: actions/checkout@v5
-        with: { ref: "${{ «base» }}", persist-credentials: false«submodules» }
+        with: { ref: "${{ «base» }}", persist-credentials: false«history»«submodules» }
       - if: env.FORK
         uses: actions/checkout@v5
-        with: { ref: "${{ «commit» }}", path: .fork, persist-credentials: false«submodules» }
+        with: { ref: "${{ «commit» }}", path: .fork, persist-credentials: false«history»«submodules» }
       - uses: actions/download-artifact@v7
         with: { name: «artifact», path: target/static/debug }
 «fetch_inputs»

@@ -16,4 +16,4 @@
     - *base
     - mv gantry-out «inputs»
     - «xtask»«suffix» «args» || exit $?
-  artifacts: { paths: [gantry-out], reports: { junit: gantry-out/junit.xml } }
+  artifacts: { paths: [gantry-out], reports: «reports» }

@@ -244,3 +244,29 @@ mod full {
         }
     }
 }
+
+#[test]
+fn only_a_last_job_submits_to_cdash_and_not_for_a_fork() {
+    let site =
+        "[hosts.github]\ncdash = true\n[hosts.gitlab]\ncdash = true\n[hosts.jenkins]\ncdash = true";
+    let project = generated(site, Pipeline::new("solver").wave([stage("gcc")]));
+    project.check_job(GITHUB, "gcc", &[], &["CDASH_TOKEN"]);
+    project.check_job(GITHUB, "report", &["secrets.CDASH_TOKEN"], &[]);
+    project.check(GITHUB, &["${{ !env.FORK && '--cdash' || '' }}"]);
+    project.check_job(GITLAB, "solver/@report", &["$([ -n \"$FORK\" ] || echo --cdash)"], &[]);
+    project.check(
+        JENKINS,
+        &["if (!env.CHANGE_FORK) script += ' --cdash'", "secrets: ['CDASH_TOKEN']"],
+    );
+}
+
+#[test]
+fn a_stage_with_coverage_gets_its_history_and_its_reports() {
+    let covered = stage("gcc").min_coverage_of_changes(90.0);
+    let project = generated("", Pipeline::new("solver").wave([covered]));
+    project.check(GITHUB, &["persist-credentials: false, fetch-depth: 0"]);
+    project.check_job(GITLAB, "solver/gcc", &["GIT_DEPTH: \"0\""], &[]);
+    let reports = &project.yaml(GITLAB)[".gantry-stage"]["artifacts"]["reports"];
+    assert_eq!(reports["coverage_report"]["path"], "gantry-out/coverage.xml");
+    assert_eq!(reports["codequality"], "gantry-out/code-quality.json");
+}

@@ -1,0 +1,52 @@
+# Has each target count how often its lines run, and names the program that can read the counts.
+
+# Sets `gcov` to the command that belongs to the compiler of `language`. Another release's would not do.
+function(gantry_find_gcov language)
+  set(compiler "${CMAKE_${language}_COMPILER}")
+  string(REGEX MATCH "^[0-9]+" major "${CMAKE_${language}_COMPILER_VERSION}")
+  if(CMAKE_${language}_COMPILER_ID STREQUAL "GNU")
+    # CMake has found the gcc-ar with this compiler's prefix and version, also behind a wrapper.
+    string(REGEX REPLACE "gcc-ar([^/]*)$" "gcov\\1" program "${CMAKE_${language}_COMPILER_AR}")
+    if(NOT EXISTS "${program}")
+      set(program gcov)
+    endif()
+    set(gcov "gcov ${program}" PARENT_SCOPE)
+  else()
+    execute_process(COMMAND "${compiler}" -print-prog-name=llvm-cov
+      OUTPUT_VARIABLE program OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+    if(NOT IS_ABSOLUTE "${program}" AND NOT APPLE)
+      set(program llvm-cov-${major})
+    endif()
+    set(gcov "llvm-cov ${program}" PARENT_SCOPE)
+  endif()
+endfunction()
+
+function(gantry_cover)
+  # GCC and Clang cannot read each other's counts, so the first language's compiler decides.
+  set(id "")
+  foreach(language IN ITEMS CXX C Fortran)
+    if(NOT id AND CMAKE_${language}_COMPILER_ID)
+      set(id "${CMAKE_${language}_COMPILER_ID}")
+      set(first ${language})
+    endif()
+  endforeach()
+
+  if(NOT id)
+    set(gcov "nothing")
+  elseif(NOT id MATCHES "^(GNU|.*Clang)$")
+    set(gcov "unknown ${CMAKE_${first}_COMPILER}")
+  else()
+    gantry_find_gcov(${first})
+    set(compile "")
+    foreach(language IN ITEMS CXX C Fortran)
+      # Threads would otherwise lose counts, and even make some negative.
+      foreach(flag IN ITEMS --coverage -fprofile-update=atomic)
+        list(APPEND compile "$<$<COMPILE_LANG_AND_ID:${language},${id}>:${flag}>")
+      endforeach()
+    endforeach()
+    set(link "$<HOST_LINK:--coverage>")
+    set(allows_undefined FALSE)
+    gantry_add_options("${CMAKE_SOURCE_DIR}")
+  endif()
+  file(WRITE "${CMAKE_BINARY_DIR}/.gantry/coverage.outcome" "${gcov}")
+endfunction()
