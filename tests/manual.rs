@@ -18,11 +18,14 @@ macro_rules! pages {
 pages! {
     readme = "README.md",
     architecture = "docs/architecture.md",
+    benchmarks = "docs/benchmarks.md",
     caching = "docs/caching.md",
+    cdash = "docs/cdash.md",
     clusters = "docs/clusters.md",
     commands = "docs/commands.md",
     concepts = "docs/concepts.md",
     containers = "docs/containers.md",
+    coverage = "docs/coverage.md",
     dependencies = "docs/dependencies.md",
     failures = "docs/failures.md",
     gitlab = "docs/gitlab.md",
@@ -47,4 +50,5 @@ pages! {
     toolchains = "docs/toolchains.md",
     trees = "docs/trees.md",
     tutorial = "docs/tutorial.md",
+    warnings = "docs/warnings.md",
 }

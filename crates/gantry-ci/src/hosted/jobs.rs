@@ -56,8 +56,8 @@ pub(crate) struct Job {
 pub(crate) struct Merge {
     /// Whether it runs the pipeline's hooks in a trusted run.
     pub(crate) has_hooks: bool,
-    /// Whether a scheduled run has more stages, and so must pass `--scheduled`.
     submits_to_cdash: bool,
+    /// Whether a scheduled run has more stages, and so must pass `--scheduled`.
     pub(crate) has_scheduled_stages: bool,
     pub(crate) secrets: BTreeSet<String>,
 }
