@@ -147,10 +147,42 @@ jobs:
     env: { CI_ARGS: "sample/dependent --timeout=345m" }
     steps: *steps
 
+  memory:
+    needs: [xtask]
+    if: ${{ github.event_name == 'schedule' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    env: { CI_ARGS: "sample/memory --timeout=345m" }
+    steps: *steps
+
+  threads:
+    needs: [xtask]
+    if: ${{ github.event_name == 'schedule' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    env: { CI_ARGS: "sample/threads --timeout=345m" }
+    steps: *steps
+
+  coverage:
+    needs: [xtask]
+    if: ${{ github.event_name == 'schedule' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    env: { CI_ARGS: "sample/coverage --timeout=345m" }
+    steps: *steps
+
+  benchmarks:
+    needs: [xtask, serial, openmp, cuda, hip, sycl, mpi, fortran, dependent, memory, threads, coverage]
+    if: ${{ !cancelled() && !(contains(needs.*.result, 'failure') || contains(needs.*.result, 'cancelled')) && needs.xtask.result == 'success' && github.event_name == 'schedule' }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 360
+    env: { CI_ARGS: "sample/benchmarks --timeout=345m" }
+    steps: *steps
+
   # The check to require, since GitHub counts a skipped job as passed.
   verdict:
     name: "${{ needs.duplicate.outputs.found && 'sample is left to the pull request' || 'sample verdict' }}"
-    needs: [duplicate, xtask, serial, openmp, cuda, hip, sycl, mpi, fortran, dependent]
+    needs: [duplicate, xtask, serial, openmp, cuda, hip, sycl, mpi, fortran, dependent, memory, threads, coverage, benchmarks]
     if: always() && !needs.duplicate.outputs.found
     runs-on: ubuntu-latest
     steps:

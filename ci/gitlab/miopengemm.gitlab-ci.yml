@@ -51,7 +51,7 @@ xtask:
     - if [ -n "$CI_DISPOSABLE_ENVIRONMENT" ] && [ -z "$GANTRY_CACHE" ] && [ ! -d "${XDG_CACHE_HOME:-$HOME/.cache}/gantry" ]; then export GANTRY_CACHE="$PWD/.gantry/cache"; fi
     # Without the `exit`, the runner's shell turns every exit code into 1.
     - target/static/debug/xtask ci $CI_ARGS --out gantry-out ${FORK:+--untrusted --source .fork/tests/projects/gemm} || exit $?
-  artifacts: { when: always, paths: [gantry-out], reports: { junit: gantry-out/junit.xml } }
+  artifacts: { when: always, paths: [gantry-out], reports: { junit: gantry-out/junit.xml, codequality: gantry-out/code-quality.json } }
   # >>> your own keys for every stage, such as extends, id_tokens and before_script
   # <<<
 

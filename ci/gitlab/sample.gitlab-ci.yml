@@ -15,7 +15,7 @@ workflow:
     - if: $CI_PIPELINE_SOURCE == 'parent_pipeline' && $CI_MERGE_REQUEST_IID && $CI_MERGE_REQUEST_SOURCE_PROJECT_ID != $CI_PROJECT_ID
       variables: { FORK: "true" }
     - if: $CI_PIPELINE_SOURCE == 'parent_pipeline'
-stages: [xtask, wave-1, test]
+stages: [xtask, wave-1, wave-2, test]
 
 # A fork is only the source: the xtask and the site file come from the base branch.
 .gantry-base: &base |
@@ -52,7 +52,7 @@ xtask:
     - if [ -n "$CI_DISPOSABLE_ENVIRONMENT" ] && [ -z "$GANTRY_CACHE" ] && [ ! -d "${XDG_CACHE_HOME:-$HOME/.cache}/gantry" ]; then export GANTRY_CACHE="$PWD/.gantry/cache"; fi
     # Without the `exit`, the runner's shell turns every exit code into 1.
     - target/static/debug/xtask ci $CI_ARGS --out gantry-out ${FORK:+--untrusted --source .fork/tests/projects/numerics} || exit $?
-  artifacts: { when: always, paths: [gantry-out], reports: { junit: gantry-out/junit.xml } }
+  artifacts: { when: always, paths: [gantry-out], reports: { junit: gantry-out/junit.xml, codequality: gantry-out/code-quality.json, coverage_report: { coverage_format: cobertura, path: gantry-out/coverage.xml } } }
   # >>> your own keys for every stage, such as extends, id_tokens and before_script
   # <<<
 
@@ -107,3 +107,31 @@ sample/dependent:
   stage: wave-1
   timeout: 180 minutes
   variables: { CI_ARGS: "sample/dependent --timeout=165m" }
+
+sample/memory:
+  extends: .gantry-stage
+  stage: wave-1
+  timeout: 180 minutes
+  rules: [{ if: "($CI_PIPELINE_SOURCE == 'schedule' || $GANTRY_EVENT == 'schedule')" }]
+  variables: { CI_ARGS: "sample/memory --timeout=165m" }
+
+sample/threads:
+  extends: .gantry-stage
+  stage: wave-1
+  timeout: 180 minutes
+  rules: [{ if: "($CI_PIPELINE_SOURCE == 'schedule' || $GANTRY_EVENT == 'schedule')" }]
+  variables: { CI_ARGS: "sample/threads --timeout=165m" }
+
+sample/coverage:
+  extends: .gantry-stage
+  stage: wave-1
+  timeout: 180 minutes
+  rules: [{ if: "($CI_PIPELINE_SOURCE == 'schedule' || $GANTRY_EVENT == 'schedule')" }]
+  variables: { CI_ARGS: "sample/coverage --timeout=165m" }
+
+sample/benchmarks:
+  extends: .gantry-stage
+  stage: wave-2
+  timeout: 180 minutes
+  rules: [{ if: "($CI_PIPELINE_SOURCE == 'schedule' || $GANTRY_EVENT == 'schedule')" }]
+  variables: { CI_ARGS: "sample/benchmarks --timeout=165m" }

@@ -111,6 +111,25 @@ parallel([
         gantry(name: 'dependent', label: '',
                args: 'sample/dependent --timeout=345m', minutes: 360)
     },
+    'memory': {
+        gantry(name: 'memory', label: '',
+               args: 'sample/memory --timeout=345m', minutes: 360, scheduledOnly: true)
+    },
+    'threads': {
+        gantry(name: 'threads', label: '',
+               args: 'sample/threads --timeout=345m', minutes: 360, scheduledOnly: true)
+    },
+    'coverage': {
+        gantry(name: 'coverage', label: '',
+               args: 'sample/coverage --timeout=345m', minutes: 360, scheduledOnly: true)
+    },
+])
+
+parallel([
+    'benchmarks': {
+        gantry(name: 'benchmarks', label: '',
+               args: 'sample/benchmarks --timeout=345m', minutes: 360, scheduledOnly: true)
+    },
 ])
 // >>> your own stages
 // <<<

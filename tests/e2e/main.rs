@@ -28,6 +28,7 @@ mod machines;
 mod mpi;
 mod own_scheduler;
 mod parallel_tests;
+mod parsers;
 mod pipelines;
 mod planted;
 mod platforms;

@@ -225,6 +225,22 @@ mod full {
 
     #[test]
     #[ignore = "full tier"]
+    fn the_oldest_rust_that_we_name_builds_the_workspace() {
+        let oldest = env!("CARGO_PKG_RUST_VERSION");
+        let target = cross_target().with_file_name("oldest");
+        let printed = in_repository(&format!(
+            r#"rust=${{GANTRY_TEST_TOOLS:?}}/rust-{oldest}/bin
+            "$rust/rustc" --version &&
+            CARGO_TARGET_DIR={} CARGO_INCREMENTAL=0 CARGO_PROFILE_RELEASE_OPT_LEVEL=0 \
+              RUSTC=$rust/rustc "$rust/cargo" build --quiet --locked --release --workspace"#,
+            quote(&target.to_string_lossy())
+        ));
+        assert!(printed.starts_with(&format!("rustc {oldest}.")), "{printed}");
+        assert!(target.join("release/gantry").is_file());
+    }
+
+    #[test]
+    #[ignore = "full tier"]
     fn the_workspace_is_checked_for_macos_with_no_warning() {
         // ring's C needs Apple's headers. A check links nothing, so its build script is left out.
         let ring = "--config 'target.aarch64-apple-darwin.ring_core_0_17_14_.rustc-link-lib=[]'";

@@ -70,12 +70,19 @@ fn search(mut log: Window<'_>, project: &Project) -> io::Result<Option<Diagnosti
         if failed_step.is_none() {
             failed_step = target::failed_step(cursor);
         }
-        let Some(trace) = recognise(cursor) else { continue };
+        // Only the first unconfirmed error counts, and following each one's trace would be slow.
+        let is_doubtful = matches!(phase, Phase::Configuring | Phase::Ninja);
+        let trace = if is_doubtful && unconfirmed.is_some() {
+            cmake::error(cursor)
+        } else {
+            recognise(cursor)
+        };
+        let Some(trace) = trace else { continue };
         let files = trace.file_names();
         let mut error = project.locate(trace);
         if error.tool != "cmake" {
-            if matches!(phase, Phase::Configuring | Phase::Ninja) {
-                unconfirmed.get_or_insert(error);
+            if is_doubtful {
+                unconfirmed = Some(error);
                 continue;
             }
             // CMake's own error, which is about to come, says more than one with no location.

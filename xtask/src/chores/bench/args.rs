@@ -47,8 +47,12 @@ pub enum Name {
     Junit,
     /// Simulator logs
     Simulator,
-    /// Ten times the stages, tests or log
+    /// Ten times the stages, tests, compile errors or log
     Tenfold,
+    /// Merging the records of 64 shards
+    Shards,
+    /// A checkout of 200,000 files
+    Files,
     /// A million warnings, and 500 MB of a sanitizer's findings
     Findings,
     /// How long stages hold their GPUs

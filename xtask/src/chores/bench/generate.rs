@@ -148,6 +148,19 @@ pub fn warnings(path: &Path, count: usize) -> Result<()> {
     file.into_inner()?.sync_all()
 }
 
+/// Writes the output of one job of Ninja's with this many errors, each with the way to it.
+pub fn errors(path: &Path, count: usize) -> Result<()> {
+    let mut file = BufWriter::with_capacity(MB, File::create(path)?);
+    writeln!(file, "[1/2] Building CXX object CMakeFiles/core.dir/view.cpp.o")?;
+    for n in 1..=count {
+        writeln!(file, "core/view.hpp: In instantiation of 'void fill(T) [with T = Cell<{n}>]':")?;
+        writeln!(file, "core/view.cpp:{n}:5:   required from here")?;
+        writeln!(file, "core/view.hpp:9:3: error: 'struct Cell<{n}>' has no member named 'rank'")?;
+        writeln!(file, "    9 |   cell.rank();\n      |        ^~~~")?;
+    }
+    file.into_inner()?.sync_all()
+}
+
 /// Writes one report of a race after another, as ThreadSanitizer does.
 pub fn sanitizer_log(path: &Path, bytes: usize) -> Result<usize> {
     fill(path, bytes, "", "", |n| {

@@ -15,6 +15,7 @@ mod record;
 mod remote;
 mod rig;
 mod rounds;
+mod scale;
 mod streams;
 // The benchmark compiles this as a crate of its own. Here it is only kept in step with the API.
 #[cfg(test)]
@@ -31,7 +32,7 @@ use self::rig::Rig;
 type Measure = fn(&Rig) -> Result<()>;
 
 /// Rows that share runs are measured together. The first leaves the xtask that later ones use.
-const GROUPS: [(&[Name], Measure); 16] = [
+const GROUPS: [(&[Name], Measure); 18] = [
     (&[Name::Compile, Name::Recompile], compile::cold_and_edited),
     (&[Name::Cold, Name::Edit, Name::Checkout], builds::against_the_shell),
     (&[Name::Remote], remote::new_machine),
@@ -44,7 +45,9 @@ const GROUPS: [(&[Name], Measure); 16] = [
     (&[Name::TestOutput], streams::test_output),
     (&[Name::Junit], streams::junit),
     (&[Name::Simulator], streams::simulator),
-    (&[Name::Tenfold], commands::tenfold),
+    (&[Name::Tenfold], scale::tenfold),
+    (&[Name::Shards], scale::merging_shards),
+    (&[Name::Files], scale::large_checkout),
     (&[Name::Findings], findings::tenfold),
     (&[Name::Leases], leases::late_against_throughout),
     (&[Name::Bundle], bundle::against_tar),

@@ -23,16 +23,29 @@ fn echo(name: &str, count: usize) -> Stage {
     .no_tests()
 }
 
+/// Each stage follows the two that are a few places before it.
+fn graph(count: usize) -> Vec<Stage> {
+    let mut stages: Vec<Stage> = Vec::new();
+    for index in 0..count {
+        let before = [3, 7].iter().filter_map(|back| stages.get(index.checked_sub(*back)?));
+        stages.push(echo(&format!("s{index}"), 1).after(before));
+    }
+    stages
+}
+
 fn main() -> ExitCode {
     let stages = std::env::var("BENCH_STAGES").map_or(1, |count| count.parse().unwrap_or(1));
     let output = Stage::new("cat", |cx| Ok(cx.run(cmd!("cat", "build.log"))?)).no_tests();
     let warnings = Stage::new("cat", |cx| Ok(cx.build(cmd!("cat", "build.log"))?)).no_tests();
+    let errors = Stage::new("cat", |cx| Ok(cx.build(cmd!("sh", "-c", "cat build.log; exit 1"))?));
     let code = Xtask::new([
         Pipeline::new("project").wave([cmake("build", ".")]),
         Pipeline::new("uneven").wave(["a", "b", "c", "d"].map(|part| cmake(part, part))),
         Pipeline::new("gpu").wave([cmake("on-gpus", ".").gpus(Nvidia, 1)]),
         Pipeline::new("commands").wave([echo("twenty", 20)]),
-        Pipeline::new("stages").wave((0..stages).map(|index| echo(&format!("s{index}"), 1))),
+        Pipeline::new("graph").wave(graph(stages)),
+        Pipeline::new("ten").wave((0..10).map(|index| cmake(&format!("s{index}"), "."))),
+        Pipeline::new("errors").wave([errors.advisory()]),
         Pipeline::new("output").wave([output]),
         Pipeline::new("warnings").wave([warnings]),
         Pipeline::new("findings").wave([cmake("found", ".").advisory()]),

@@ -255,7 +255,7 @@ fn only_a_last_job_submits_to_cdash_and_not_for_a_fork() {
     project.check(GITHUB, &["${{ !env.FORK && '--cdash' || '' }}"]);
     project.check_job(GITLAB, "solver/@report", &["$([ -n \"$FORK\" ] || echo --cdash)"], &[]);
     project.check(
-        JENKINS,
+        "Jenkinsfile",
         &["if (!env.CHANGE_FORK) script += ' --cdash'", "secrets: ['CDASH_TOKEN']"],
     );
 }
