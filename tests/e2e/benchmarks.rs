@@ -45,13 +45,13 @@ mod needs_frameworks {
     #[ignore = "needs Google Benchmark"]
     fn a_limit_is_held_against_the_primary_branch_alone() {
         let sandbox = &mut project();
-        let (outcome, verdict) = run(sandbox, "1", "limited");
+        let (outcome, verdict) = run(sandbox, "1", "measured/limited");
         outcome.says("with no baseline from the primary branch");
         assert_eq!(verdict, Verdict::Partial);
-        assert_eq!(run(sandbox, "1.02", "limited").1, Verdict::Passed);
+        assert_eq!(run(sandbox, "1.02", "measured/limited").1, Verdict::Passed);
 
         // What broke the limit is no baseline, so it stays red.
-        run(sandbox, "1.53", "limited")
+        run(sandbox, "1.53", "measured/limited")
             .0
             .exits(1)
             .says("takes 50% longer")
@@ -60,10 +60,10 @@ mod needs_frameworks {
 
         // Nor is a run of another branch, or of files that are not committed.
         sandbox.append("timed.cpp", "// changed");
-        assert_eq!(run(sandbox, "0.5", "limited").1, Verdict::Passed);
+        assert_eq!(run(sandbox, "0.5", "measured/limited").1, Verdict::Passed);
         sandbox.sh("git checkout -qb feature").exits(0);
         sandbox.commit();
-        run(sandbox, "0.5", "limited").0.says("benchmarks: 1 faster");
+        run(sandbox, "0.5", "measured/limited").0.says("benchmarks: 1 faster");
         let benchmark = sandbox.stage("limited").benchmarks.remove(0);
         assert_eq!(benchmark.name, "halo<\"a\">/iterations:1/manual_time");
         assert_eq!(
@@ -71,14 +71,30 @@ mod needs_frameworks {
             [100.0, 102.0]
         );
 
-        assert_eq!(run(sandbox, "2", "limited --new-baseline").1, Verdict::Partial);
-        assert_eq!(run(sandbox, "2", "limited").1, Verdict::Passed);
+        assert_eq!(run(sandbox, "2", "measured/limited --new-baseline").1, Verdict::Partial);
+        assert_eq!(run(sandbox, "2", "measured/limited").1, Verdict::Passed);
         // Other flags make another program, with baselines of its own.
-        assert_eq!(run(sandbox, "9", "limited -D CMAKE_BUILD_TYPE=Debug").1, Verdict::Partial);
+        assert_eq!(
+            run(sandbox, "9", "measured/limited -D CMAKE_BUILD_TYPE=Debug").1,
+            Verdict::Partial
+        );
 
-        let (outcome, verdict) = run(sandbox, "1 1 1 1 9 9 9 9 9 9", "limited");
+        let (outcome, verdict) = run(sandbox, "1 1 1 1 9 9 9 9 9 9", "measured/limited");
         outcome.says("whose times are too uneven");
         assert_eq!(verdict, Verdict::Partial);
+    }
+
+    #[test]
+    #[ignore = "needs Google Benchmark"]
+    fn no_other_measurement_of_the_stage_becomes_a_limits_baseline() {
+        let sandbox = &mut project();
+        let args = "tested-then-limited --benchmark timed";
+        run(sandbox, "1", args).0.exits(0);
+        for _ in 0..2 {
+            run(sandbox, "2", args).0.exits(1).says("takes 100% longer");
+        }
+        run(sandbox, "1", "two-speeds").0.says("benchmarks: 2 with no baseline");
+        run(sandbox, "1", "two-speeds").0.exits(0).says("benchmarks: 2 as before");
     }
 
     #[test]
@@ -92,12 +108,15 @@ mod needs_frameworks {
         assert_eq!(sandbox.stage("fickle").benchmarks[0].trend, Trend::Slower);
 
         run(sandbox, "1", "fickle --benchmark timid").0.exits(2).says("builds such a program");
+        sandbox.edit("CMakeLists.txt", "timed timed.cpp", "timed EXCLUDE_FROM_ALL timed.cpp");
+        run(sandbox, "1", "measured/limited").0.exits(1).says("has not been built");
+        sandbox.edit("CMakeLists.txt", "EXCLUDE_FROM_ALL", "");
         sandbox.edit("timed.cpp", "BENCHMARK(halo)", "//");
-        run(sandbox, "1", "limited").0.exits(1).says("no benchmark ran");
+        run(sandbox, "1", "measured/limited").0.exits(1).says("no benchmark ran");
         sandbox.write("timed.cpp", "int main() {}\n");
-        run(sandbox, "1", "limited").0.exits(1).says("does it use Google Benchmark?");
+        run(sandbox, "1", "measured/limited").0.exits(1).says("does it use Google Benchmark?");
         sandbox.write("timed.cpp", "int main() { return 4; }\n");
-        run(sandbox, "1", "limited").0.exits(1);
+        run(sandbox, "1", "measured/limited").0.exits(1);
         sandbox.repeat_failure().exits(1);
     }
 

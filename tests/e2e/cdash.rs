@@ -201,6 +201,20 @@ mod needs_shared_needs_xmllint_needs_curl {
 
     #[test]
     #[ignore = "needs the reference material, xmllint and curl"]
+    fn a_nightly_build_that_is_sent_again_is_the_same_and_a_partial_one_says_so() {
+        let mut sandbox = Sandbox::scripted("add_test(NAME t COMMAND true)");
+        let cdash = Cdash::of(&mut sandbox);
+        cdash.0.lock().unwrap().wrong_reply = Some(("Test", 500, ""));
+        sandbox.xtask("ci serial --cdash --scheduled --incremental --out ../out").exits(3);
+        cdash.0.lock().unwrap().wrong_reply = None;
+        sandbox.xtask("report ../out --cdash").exits(0);
+        let uploads = cdash.take();
+        assert!(uploads.iter().all(|upload| upload.query["stamp"].ends_with("-Nightly")));
+        holds(&uploads, "Build", "the stage is partial: its trees are kept");
+    }
+
+    #[test]
+    #[ignore = "needs the reference material, xmllint and curl"]
     fn a_split_and_sharded_stage_is_one_build() {
         let mut sandbox = Sandbox::scripted(crate::shards::SIX_TESTS);
         let cdash = Cdash::of(&mut sandbox);

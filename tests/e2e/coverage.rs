@@ -129,10 +129,51 @@ mod needs_gcovr {
         sandbox.fixture("ci new-lines").exits(0).says("of the changes, 100.0% (2 of 2 lines)");
         assert_eq!(sandbox.record().verdict, Verdict::Passed);
 
+        // A file that has only moved keeps its untested line, which is no change.
+        sandbox.sh("git mv 'src/the sign.c' src/moved.c").exits(0);
+        sandbox.edit("src/CMakeLists.txt", "the sign.c", "moved.c");
+        sandbox.fixture("ci new-lines").exits(0).says("of the changes, 100.0% (2 of 2 lines)");
+        sandbox.sh("git reset -q --hard").exits(0);
+
         sandbox.append("src/the sign.c", "int idle(void) { return 0; }");
         sandbox.fixture("ci new-lines --changed-since HEAD").exits(1).says("0.0% (0 of 1 lines)");
         assert_eq!(sandbox.place_of_failure(), "src/the sign.c:6");
         sandbox.repeat_failure().exits(1).says("0.0% (0 of 1 lines)");
+    }
+
+    #[test]
+    #[ignore = "needs gcovr and clang"]
+    fn no_language_and_no_tree_is_left_out_in_silence_needs_clang() {
+        let sandbox = project();
+        sandbox.fixture("ci one-name-twice").exits(2).says("give each a name of its own");
+        sandbox.append("CMakeLists.txt", "enable_language(CXX)");
+        sandbox.fixture("ci all-lines --cxx clang++-15 --cc gcc").exits(2).says("the project's C,");
+    }
+
+    #[test]
+    #[ignore = "needs gcovr"]
+    fn a_link_out_of_the_tree_brings_in_no_other_counts() {
+        let sandbox = project();
+        let link = "file(CREATE_LINK ${CMAKE_SOURCE_DIR} ${CMAKE_BINARY_DIR}/top SYMBOLIC)";
+        sandbox.append("CMakeLists.txt", link);
+        sandbox.fixture("ci fickle --coverage").exits(0);
+        sandbox.edit("CMakeLists.txt", "t -1", "t 2");
+        sandbox.fixture("ci all-lines --out ../out").exits(1).says("75.0%");
+        assert_eq!(hits(&sandbox, "../out"), [0, 2]);
+    }
+
+    #[test]
+    #[ignore = "needs gcovr"]
+    fn of_a_projects_own_settings_only_its_choice_of_files_is_taken() {
+        let sandbox = project();
+        sandbox.append("CMakeLists.txt", "target_sources(t PRIVATE idle.c src/spare.c)");
+        sandbox.write("idle.c", "int idle(void) { return 0; }\n");
+        sandbox.write("src/spare.c", "int spare(void) { return 0; }\n");
+        let settings = "\u{feff}filter = src/ # ours\r\nexclude=src/spare\\.c\r\n# filter = .\r\n\
+                        output = build/coverage.html\r\nsearch-path = build\r\nfail-under-line = 101\r\n";
+        sandbox.write("gcovr.cfg", settings);
+        sandbox.fixture("ci all-lines --out ../out").exits(0);
+        assert_eq!(hits(&sandbox, "../out"), [1, 1]);
     }
 
     #[test]

@@ -90,7 +90,40 @@ fn gfortran_and_a_build_that_is_not_cmakes_are_heard_needs_gfortran() {
     sandbox.write("heat.f90", "program heat\ninteger :: idle\nend\n");
     sandbox.fixture("ci made").exits(0);
     assert_eq!(found(&sandbox), (vec!["heat.f90:2 -Wunused-variable".into()], 0));
-    sandbox.fixture("ci made --deny-warnings").exits(0).says("--deny-warnings did not reach it");
+    sandbox.fixture("ci made --deny-warnings").exits(1);
+    assert_eq!(sandbox.place_of_failure(), "heat.f90:2");
+    sandbox.repeat_failure().exits(1).says("Unused variable");
+
+    sandbox.write("heat.f90", format!("program heat{}integer :: idle\nend\n", "\n".repeat(10_000)));
+    sandbox.fixture("ci made").exits(0);
+    assert_eq!(found(&sandbox), (vec!["heat.f90:10001 -Wunused-variable".into()], 0));
+}
+
+#[test]
+fn an_overflow_in_a_system_header_is_the_callers() {
+    let sandbox = project();
+    let copy = "#include <algorithm>\nchar to[4];\nvoid f(char *s) { std::copy(s, s + 9, to); }\n";
+    sandbox.write("src/a.cpp", format!("{copy}int main() {{}}\n"));
+    sandbox.write("src/b.cpp", "");
+    sandbox.xtask("ci serial --deny-warnings -D CMAKE_BUILD_TYPE=Release").exits(1);
+    assert_eq!(sandbox.place_of_failure(), "src/a.cpp:3");
+}
+
+#[test]
+#[ignore = "needs ccache"]
+fn a_submodule_and_a_generated_file_are_not_the_projects_own_needs_ccache() {
+    let mut sandbox = project();
+    sandbox.set("CMAKE_GENERATOR", "Unix Makefiles");
+    sandbox.append("gantry.toml", "ccache-across-checkouts = true");
+    sandbox.write("extern/lib/.git", "gitdir: elsewhere");
+    sandbox.write("extern/lib/lib.h", "inline void theirs() { int spare; }\n");
+    sandbox.write("src/a.cpp", "#include \"../extern/lib/lib.h\"\nint main() {}\n");
+    sandbox.write("src/b.cpp", "");
+    let generate =
+        "\nconfigure_file(../extern/lib/lib.h made.cpp)\ntarget_sources(t PRIVATE made.cpp)";
+    sandbox.append("src/CMakeLists.txt", generate);
+    sandbox.xtask("ci serial --deny-warnings").exits(0);
+    assert_eq!(found(&sandbox), (vec![], 2));
 }
 
 #[test]

@@ -230,6 +230,7 @@ impl Selection {
             out: out.to_owned(),
             origin: state.origin.clone(),
             untrusted: request.untrusted,
+            scheduled: request.scheduled,
             overrides: request.overrides.clone(),
             ..Run::default()
         };

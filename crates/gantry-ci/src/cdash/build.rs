@@ -7,7 +7,7 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::time::{Duration, UNIX_EPOCH};
 
-use gantry_pipeline::record::{Failure, Run, StageRecord, Step};
+use gantry_pipeline::record::{Failure, Run, StageRecord, Step, Verdict};
 use gantry_results::Location;
 
 use crate::report::merge::log_in;
@@ -151,6 +151,10 @@ impl<'a> Build<'a> {
                     [&failure.excerpt[..], &[format!("repeat: {}", failure.repeat)]].concat();
                 add_message(&mut xml, "Error", &failure.headline(), place, &context.join("\n"));
             }
+        }
+        // CDash knows no verdict between green and red.
+        if let (Verdict::Partial, Some(reason)) = (stage.verdict, &stage.reason) {
+            add_message(&mut xml, "Warning", &format!("the stage is partial: {reason}"), None, "");
         }
         for warning in stage.build_warnings.own.iter().chain(&stage.build_warnings.others) {
             let text = format!("{}: warning: {}", warning.location, warning.message);

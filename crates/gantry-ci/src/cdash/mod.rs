@@ -39,7 +39,6 @@ pub(crate) struct Dashboard {
     exec: Exec,
     /// The checkout, for a record that was made in another one.
     checkout: PathBuf,
-    is_scheduled: bool,
 }
 
 impl Dashboard {
@@ -61,7 +60,6 @@ impl Dashboard {
             settings,
             exec: Exec::host().with_cancel(request.cancel.clone()),
             checkout: request.source.clone().unwrap_or_else(|| request.root.clone()),
-            is_scheduled: request.scheduled,
         })
     }
 
@@ -98,7 +96,7 @@ impl Dashboard {
     /// Returns the address of the stage's build.
     fn send(&self, run: &Run, stage: &StageRecord) -> Result<String> {
         let settings = &self.settings;
-        let usual_group = if self.is_scheduled { "Nightly" } else { "Experimental" };
+        let usual_group = if run.scheduled { "Nightly" } else { "Experimental" };
         let group = settings.group.as_deref().unwrap_or(usual_group);
         let build = Build::new(run, stage, settings.site.as_deref(), group);
         let checkout = if run.source.is_dir() { &run.source } else { &self.checkout };

@@ -42,8 +42,7 @@ pub(crate) struct Report {
 impl Report {
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let screen = Screen::stdout();
-        let mut request = call.request()?;
-        request.scheduled = self.scheduled;
+        let request = call.request()?;
         let dashboard = if self.cdash { Some(Dashboard::of(&request)?) } else { None };
         let store = request.store();
         let is_merge = self.dirs.len() > 1 || self.out.is_some() || self.whole;

@@ -46,6 +46,7 @@ pub(crate) fn merge(
         shared: BTreeMap::new(),
         artifacts: BTreeSet::new(),
     };
+    merged.run.scheduled = demands.is_scheduled;
     let was_cancelled = parts.runs.iter().any(|part| part.verdict == Verdict::Cancelled);
     for part in parts.runs {
         merged.add_part(part)?;
@@ -171,6 +172,7 @@ impl Merged {
             self.run.problems.push(format!("{}: {problem}", part.host));
         }
         self.run.untrusted |= part.untrusted;
+        self.run.scheduled |= part.scheduled;
         let overrides = &mut self.run.overrides;
         overrides.defines.extend(part.overrides.defines);
         overrides.sanitizers.extend(part.overrides.sanitizers);

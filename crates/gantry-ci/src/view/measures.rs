@@ -7,7 +7,7 @@ use super::Tone;
 /// One line each for the stage's warnings, coverage, benchmarks and submission, if it has them.
 pub(crate) fn lines(stage: &StageRecord) -> Vec<(Tone, String)> {
     let mut lines = Vec::from_iter(of_warnings(&stage.build_warnings));
-    if let Some(coverage) = &stage.coverage {
+    if let Some(coverage) = stage.coverage.as_ref().filter(|it| it.files.lines().total > 0) {
         let mut line = format!("coverage: {}", coverage.files.lines());
         if let Some(changes) = coverage.of_changes().filter(|it| it.lines().total > 0) {
             line += &format!("; of the changes, {}", changes.lines());

@@ -99,6 +99,10 @@ impl Configured {
             return Ok(self.exec.run(command)?);
         }
 
+        if !self.program_of(target)?.exists() {
+            let why = format!("`{target}` has not been built: name it in build_targets");
+            return Err(Error::Benchmark { target: target.clone(), why });
+        }
         files::remove(&results)?;
         // Waiting for the cores with a GPU in hand could lock two stages against each other.
         workspace.stop_sharing_gpus();
@@ -116,6 +120,7 @@ impl Configured {
         }
         let measured = Measured {
             target: target.clone(),
+            args: benchmarks.args.clone(),
             max_slowdown: *max_slowdown,
             gpus: leased.gpus.iter().map(|gpu| gpu.name.clone()).collect(),
             measurements,

@@ -58,7 +58,7 @@ fn configure(tree: &Tree) -> Result<Configured, Error> {
         None => prebuilt::adopt(tree)?,
     };
     configured.exec = sanitize::with_options(tree, &configured.exec);
-    coverage::check_gcov(&configured)?;
+    coverage::check_compilers(&configured)?;
     configured.check_mpi()?;
     Ok(configured)
 }
@@ -198,6 +198,7 @@ fn configure_afresh(
     exec: &Exec,
     command: Cmd,
 ) -> Result<Vec<String>, Error> {
+    coverage::check_not_counting(tree)?;
     reuse::discard(tree)?;
     tools.files.write_into(tree)?;
     instrument::write_into(tree)?;

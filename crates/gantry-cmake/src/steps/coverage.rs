@@ -1,21 +1,22 @@
-//! Gathers, through gcovr, how often the project's own lines ran in all of a workspace's trees.
+//! Gathers how often the project's own lines ran in all of a workspace's trees.
 //!
 //! The counts are read last, since a later tree's tests may still call what an earlier one built.
 
 use std::fs;
 use std::path::Path;
 
-use gantry_exec::{Cmd, cmd, quote};
-use gantry_results::{Coverage, read_cobertura};
+use gantry_results::Coverage;
 use walkdir::WalkDir;
 
-use super::{Configured, instrument};
+use super::model::Model;
+use super::{Configured, gcovr, instrument};
 use crate::error::Error;
 use crate::files;
-use crate::lines::{self, ReadLines};
 use crate::tree::{CountingTree, OWN_FOLDER, OwnFiles, Tree, Workspace};
 
 const OUTCOME: &str = "coverage.outcome";
+/// The languages whose compiler is of another family than the one that counts.
+const UNCOUNTED: &str = "coverage.uncounted";
 
 /// Whether this job will read the tree's counts.
 fn is_read(tree: &Tree) -> bool {
@@ -32,9 +33,33 @@ pub(super) fn check_gcovr(tree: &Tree) -> Result<(), Error> {
     Ok(())
 }
 
-/// Fails unless the compiler counts, and the program that reads its counts is here.
-pub(super) fn check_gcov(configured: &Configured) -> Result<(), Error> {
-    if is_read(&configured.tree)
+/// Fails if emptying the tree's folder would lose counts that have yet to be read.
+pub(super) fn check_not_counting(tree: &Tree) -> Result<(), Error> {
+    if is_read(tree) && tree.workspace.counting_trees().contains_key(&tree.name) {
+        return Err(Error::Refused(format!(
+            "a second tree named `{}` would erase the coverage of the first: give each a name of its own",
+            tree.name
+        )));
+    }
+    Ok(())
+}
+
+/// Fails unless every compiler counts, and the program that reads their counts is here.
+pub(super) fn check_compilers(configured: &Configured) -> Result<(), Error> {
+    let tree = &configured.tree;
+    if !tree.workspace.overrides.coverage || configured.exec.is_dry_run() {
+        return Ok(());
+    }
+    let uncounted = fs::read_to_string(tree.own_file(UNCOUNTED)).unwrap_or_default();
+    for language in uncounted.split_terminator(';') {
+        if Model::read(tree).is_some_and(|model| model.compiles(tree, language)) {
+            return Err(Error::Refused(format!(
+                "coverage would leave out the project's {language}, since its compiler is of another \
+                 family than the rest: use GCC for every language, or Clang for every one"
+            )));
+        }
+    }
+    if is_read(tree)
         && let Some(gcov) = gcov_of(&configured.dir())?
         && configured.exec.which(&gcov[0]).is_none()
     {
@@ -107,16 +132,8 @@ impl Workspace {
         let dir = self.build_dir(name);
         let mut own = Coverage::default();
         let Some(gcov) = gcov_of(&dir)? else { return Ok(own) };
-        let report = dir.join(OWN_FOLDER).join("coverage.xml");
-        files::remove(&report)?;
-        let command = self.gcovr(&dir, &gcov, &tree.files).arg("--xml").arg(&report);
-        let command = command.title(format!("coverage {name}"));
-        let (outcome, unread) = lines::watch::<Unread, _>(&tree.exec, |exec| exec.run(command));
-        outcome?;
-        if let Some(line) = unread.0 {
-            return Err(Error::NoCoverage(format!("gcovr left some out, and said: {line}")));
-        }
-        for (path, lines) in read_cobertura(&report)?.files {
+        let counted = gcovr::read(self, name, &tree, &gcov)?;
+        for (path, lines) in counted.files {
             let file = tree.files.find(&path);
             if file.is_own {
                 for (line, hits) in lines {
@@ -125,32 +142,5 @@ impl Workspace {
             }
         }
         Ok(own)
-    }
-
-    fn gcovr(&self, dir: &Path, gcov: &[String], files: &OwnFiles) -> Cmd {
-        let gcov = Vec::from_iter(gcov.iter().map(|word| quote(word))).join(" ");
-        // gcov writes its files into the root, which other stages would share if it were the checkout.
-        let mut command = cmd!("gcovr", "--root", dir, "--gcov-executable", gcov).dir(dir);
-        for top in files.tops() {
-            let pattern = regex_lite::escape(&top.to_string_lossy());
-            command = command.arg("--filter").arg(pattern + "/");
-        }
-        let settings = self.source.join("gcovr.cfg");
-        if settings.is_file() {
-            command = command.arg("--config").arg(settings);
-        }
-        command
-    }
-}
-
-/// Notices that gcovr could not read a unit's counts, after which it still exits with 0.
-#[derive(Default)]
-struct Unread(Option<String>);
-
-impl ReadLines for Unread {
-    fn read_line(&mut self, line: &str) {
-        if line.contains("GCOV produced the following errors") {
-            self.0.get_or_insert_with(|| line.trim().to_owned());
-        }
     }
 }

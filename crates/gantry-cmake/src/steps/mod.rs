@@ -9,6 +9,7 @@ mod configure;
 mod coverage;
 pub(crate) mod cross;
 pub(crate) mod dependency;
+mod gcovr;
 mod instrument;
 pub(crate) mod model;
 mod mpi;

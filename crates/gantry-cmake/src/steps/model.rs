@@ -55,6 +55,14 @@ impl Model {
         details.filter_map(|it| it["nameOnDisk"].as_str().map(str::to_owned)).collect()
     }
 
+    /// Whether any target has a source in this language, which is named as CMake does.
+    pub(crate) fn compiles(&self, tree: &Tree, language: &str) -> bool {
+        self.targets.iter().filter_map(|target| target.details(tree)).any(|details| {
+            let mut groups = details["compileGroups"].as_array().into_iter().flatten();
+            groups.any(|group| group["language"] == language)
+        })
+    }
+
     /// The file that the executable target `name` builds.
     pub(crate) fn program(&self, tree: &Tree, name: &str) -> Option<PathBuf> {
         let details = self.targets.iter().find(|target| target.name == name)?.as_program(tree)?;
@@ -63,10 +71,14 @@ impl Model {
 }
 
 impl Target {
-    /// CMake's description of it, if it is an executable.
-    fn as_program(&self, tree: &Tree) -> Option<serde_json::Value> {
+    /// CMake's description of it.
+    fn details(&self, tree: &Tree) -> Option<serde_json::Value> {
         let text = fs::read(tree.dir().join(FILE_API).join("reply").join(&self.json_file)).ok()?;
-        let details: serde_json::Value = serde_json::from_slice(&text).ok()?;
-        (details["type"] == "EXECUTABLE").then_some(details)
+        serde_json::from_slice(&text).ok()
+    }
+
+    /// The same, if it is an executable.
+    fn as_program(&self, tree: &Tree) -> Option<serde_json::Value> {
+        self.details(tree).filter(|details| details["type"] == "EXECUTABLE")
     }
 }

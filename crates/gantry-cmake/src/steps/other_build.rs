@@ -8,7 +8,7 @@ use gantry_toolchain::Want;
 use super::warnings;
 use crate::error::Error;
 use crate::tree::supervisor::BuildStep;
-use crate::tree::{OwnFiles, Workspace};
+use crate::tree::{OwnFiles, Report, Workspace};
 
 impl Workspace {
     /// Runs `ninja`, `make`, or a script that calls make, with jobs from [`cores`](Self::cores).
@@ -42,7 +42,12 @@ impl Workspace {
         }
         let start = self.source.join(command.get_dir().unwrap_or("".as_ref()));
         let files = OwnFiles::new(self, &self.source, &start);
-        let (outcome, _) = warnings::run_and_report(self, "", files, &self.exec, command);
+        let (outcome, warning) = warnings::run_and_report(self, "", files, &self.exec, command);
+        if self.overrides.deny_warnings
+            && let Some(warning) = warning
+        {
+            self.report("", Report::Failed(&Error::Warning(Box::new(warning))));
+        }
         outcome
     }
 }

@@ -148,7 +148,8 @@ pub(super) fn with_options(tree: &Tree, exec: &Exec) -> Exec {
 /// which is in another package, and without one its reports name no line.
 fn symbolizer_option(exec: &Exec) -> Option<String> {
     const FIND: &str = r#"for name in "$ASAN_SYMBOLIZER_PATH" llvm-symbolizer \
-        /usr/bin/llvm-symbolizer-* addr2line; do command -v "$name" && break; done"#;
+        /usr/bin/llvm-symbolizer-* addr2line; do
+        found=$(command -v "$name") && [ -x "$found" ] && echo "$found" && break; done"#;
     if exec.is_dry_run() {
         return None;
     }

@@ -1,5 +1,6 @@
 //! Reports a build's warnings as it prints them. A compile cache prints them again on a hit.
 
+use std::iter;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use gantry_exec::{Cmd, Exec};
@@ -40,6 +41,11 @@ struct Watcher {
 impl ReadLines for Watcher {
     fn read_line(&mut self, line: &str) {
         let Some(mut warning) = self.reader.read_line(line) else { return };
+        // The fault is the caller's if the project's own call led someone else's code astray.
+        let mut places = iter::once(&warning.location).chain(self.reader.inlined_at());
+        if let Some(own) = places.find(|place| self.files.find(&place.file).is_own) {
+            warning.location = own.clone();
+        }
         let file = self.files.find(&warning.location.file);
         warning.location.file.clone_from(&file.name);
         if file.is_own {

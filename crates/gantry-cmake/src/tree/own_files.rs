@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use gantry_results::is_third_party;
+use walkdir::WalkDir;
 
 use super::Workspace;
 
@@ -69,17 +70,30 @@ impl OwnFiles {
             None if name.starts_with('/') => name.into(),
             // It may well be the project's. Brackets, as in `<command-line>`, name no file at all.
             None => {
-                let is_own = !name.starts_with('<') && !is_third_party(tail.as_ref());
+                let is_others = name.starts_with('<') || is_third_party(tail.as_ref());
+                let is_own = !is_others && !self.is_in_a_tree(tail);
                 return SourceFile { name: tail.to_owned(), is_own };
             }
         };
-        let is_below = |top: &Path| path.strip_prefix(top).is_ok_and(|rest| !is_third_party(rest));
         let is_generated = self.generated.iter().any(|folder| path.starts_with(folder));
         SourceFile {
             name: path.strip_prefix(&self.checkout).unwrap_or(&path).display().to_string(),
-            is_own: !is_generated && self.tops().into_iter().any(is_below),
+            is_own: !is_generated && self.tops().iter().any(|top| belongs_to(top, &path)),
         }
     }
+
+    /// Whether some build folder has a file whose path ends so.
+    fn is_in_a_tree(&self, tail: &str) -> bool {
+        let [trees, ..] = &self.generated;
+        WalkDir::new(trees).into_iter().flatten().any(|entry| entry.path().ends_with(tail))
+    }
+}
+
+/// Whether `file` is below `top`, and neither in a folder for others' code nor in a submodule.
+fn belongs_to(top: &Path, file: &Path) -> bool {
+    let Ok(rest) = file.strip_prefix(top) else { return false };
+    let mut folders = file.ancestors().skip(1).take_while(|folder| *folder != top);
+    !is_third_party(rest) && !folders.any(|folder| folder.join(".git").exists())
 }
 
 fn real(path: &Path) -> PathBuf {

@@ -69,6 +69,8 @@ pub struct TestResult {
 pub struct Measured {
     /// The program's target.
     pub target: String,
+    /// The stage's own flags for it.
+    pub args: Vec<String>,
     /// By how many percent a benchmark may get slower, if the stage sets a limit.
     pub max_slowdown: Option<f64>,
     /// The names of the GPUs that it ran on.

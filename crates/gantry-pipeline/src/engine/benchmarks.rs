@@ -12,22 +12,31 @@ use crate::select::{Repository, ResolvedStage};
 use crate::store::Baselines;
 
 /// Adds the benchmarks to `record`, with a warning or a failure for each that got slower.
+///
+/// It returns the new baselines, if the run is one that renews them.
 pub(super) fn compare(
     run: &RunState,
     stage: &ResolvedStage,
+    tree: &str,
     measured: &Measured,
     record: &mut StageRecord,
-) {
-    let Measured { target, max_slowdown, .. } = measured;
+) -> Option<Baselines> {
+    let Measured { target, args, max_slowdown, .. } = measured;
     let is_new_baseline = run.request.new_baseline;
+    let program = format!("{tree}/{target} {args:?}");
     let mut baselines =
-        run.request.store().baselines(&stage.full_name(), target, &machine(stage, measured));
+        run.request.store().baselines(&stage.full_name(), &program, &machine(stage, measured));
     let renews = is_new_baseline || is_primary_commit(run, stage);
     let mut unchecked = Vec::new();
     for (name, measurement) in &measured.measurements {
         let name = run.secrets.hide(name);
         if measurement.seconds.is_empty() {
-            record.warnings.push(format!("the benchmark {name} skipped itself"));
+            match max_slowdown {
+                Some(_) => {
+                    record.not_run.push(format!("the benchmark {name}, which skipped itself"))
+                }
+                None => record.warnings.push(format!("the benchmark {name} skipped itself")),
+            }
             continue;
         }
         let benchmark = describe(measured, &name, &measurement.seconds, &baselines);
@@ -43,7 +52,7 @@ pub(super) fn compare(
             (Trend::New, None) if max_slowdown.is_some() => unchecked.push(name.clone()),
             _ => {}
         }
-        // A time that broke the limit must not become the measure of the next run.
+        // A time that may have broken the limit must not become the measure of the next run.
         if renews && exceeded.is_none() {
             baselines.renew(&name, &measurement.seconds, run.origin.commit.as_deref());
         }
@@ -57,7 +66,14 @@ pub(super) fn compare(
         let why = "with no baseline from the primary branch on this kind of machine";
         record.not_run.push(format!("the limit for {first}{more}, {why}"));
     }
-    if renews && let Err(error) = baselines.save() {
+    if renews { Some(baselines) } else { None }
+}
+
+/// Stores the baselines of a stage that has ended. A red stage's times are no measure for later ones.
+pub(super) fn save_unless_failed(renewed: &[Baselines], record: &mut StageRecord) {
+    if record.failures.is_empty()
+        && let Err(error) = renewed.iter().try_for_each(Baselines::save)
+    {
         record.failures.push(Failure::new("baseline", error.to_string(), Fault::Machine));
     }
 }

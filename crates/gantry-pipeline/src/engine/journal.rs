@@ -24,6 +24,7 @@ use crate::record::{
     Step, ToolRecord, blame, blame_cmake, host_name, now,
 };
 use crate::select::{Part, ResolvedStage};
+use crate::store::Baselines;
 
 /// How many of a stage's failures its record explains.
 const EXPLAINED_FAILURES: usize = 200;
@@ -46,6 +47,8 @@ struct Entries {
     /// The errors recorded so far, so that one returned by the function is not recorded twice.
     seen_errors: Vec<String>,
     seen_warnings: SeenWarnings,
+    /// The benchmarks' new baselines, which hold only if the stage ends well.
+    renewed: Vec<Baselines>,
 }
 
 /// What the end of a split stage needs to know about it.
@@ -94,6 +97,7 @@ impl Journal {
             log,
             seen_errors: Vec::new(),
             seen_warnings: SeenWarnings::default(),
+            renewed: Vec::new(),
         };
         Ok(Self { run: Arc::clone(run), entries: Mutex::new(Some(entries)) })
     }
@@ -176,7 +180,10 @@ impl Journal {
 
     /// Ends the journal, unless it has ended already. Whatever the stage says afterwards is dropped.
     pub(crate) fn close(&self, interrupt: Option<Interrupt>) -> Option<(StageRecord, Ending)> {
-        let Entries { mut record, mut facts, mut log, .. } = self.lock().take()?;
+        let Entries { mut record, mut facts, mut log, renewed, .. } = self.lock().take()?;
+        if interrupt.is_none() {
+            benchmarks::save_unless_failed(&renewed, &mut record);
+        }
         log.end_line();
         facts.log_problem = log.problem();
         facts.interrupt = interrupt;
@@ -275,7 +282,14 @@ impl Entries {
             Report::OwnWarning(warning) => self.add_warning(warning, true),
             Report::OtherWarning(warning) => self.add_warning(warning, false),
             Report::Measured(measured) => {
-                benchmarks::compare(&self.run, &self.stage, measured, &mut self.record);
+                let record = &mut self.record;
+                self.renewed.extend(benchmarks::compare(
+                    &self.run,
+                    &self.stage,
+                    tree,
+                    measured,
+                    record,
+                ));
             }
             Report::Test(test) => {
                 self.add_test(Some(tree), &test.case, test.flaky, test.inner_cases)
@@ -336,13 +350,13 @@ impl Entries {
         let own = &self.record.build_warnings.own;
         let later = own.iter().skip_while(|warning| **warning != first).skip(1);
         let denied = Vec::from_iter([&first].into_iter().chain(later).take(EXPLAINED_WARNINGS));
-        let title = format!("warning in {tree}");
+        // A build that is not CMake's has no tree.
+        let tree = Some(tree).filter(|name| !name.is_empty());
+        let title = tree.map_or("warning".to_owned(), |tree| format!("warning in {tree}"));
         let checkout = Checkout(&self.stage.source);
-        for mut failure in
-            Vec::from_iter(denied.iter().map(|it| checkout.explain_warning(&title, it)))
-        {
-            failure.tree = Some(tree.to_owned());
-            self.add_failure(failure);
+        let failures = Vec::from_iter(denied.iter().map(|it| checkout.explain_warning(&title, it)));
+        for failure in failures {
+            self.add_failure(Failure { tree: tree.map(str::to_owned), ..failure });
         }
     }
 

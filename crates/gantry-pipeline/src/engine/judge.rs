@@ -219,6 +219,9 @@ fn missing_tests(record: &StageRecord, facts: &Facts) -> Option<Failure> {
 }
 
 fn missing_benchmark(record: &StageRecord, facts: &Facts) -> Option<Failure> {
+    if facts.trees.is_empty() {
+        return None;
+    }
     let has_run = |target: &&String| record.benchmarks.iter().any(|it| it.target == **target);
     let target = facts.wanted_benchmarks.iter().find(|target| !has_run(target))?;
     let message =

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 const BEYOND_CHANCE: f64 = 3.09;
 /// Two runs of one program differ by a few percent, however steady each is in itself.
 const SMALLEST_CHANGE: f64 = 5.0;
+const SMALLEST_UNTESTED_CHANGE: f64 = 15.0;
 
 /// One benchmark.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -69,11 +70,26 @@ impl Trend {
     /// Compares two sets of times, neither of them empty. A stage's `limit` may ask for a finer look.
     pub(crate) fn between(baseline: &[f64], now: &[f64], limit: Option<f64>) -> Self {
         let change = slowdown(median(baseline), median(now));
+        // A program may ask for so few repetitions that no order of them is beyond chance.
+        if statistic(&vec![0.0; baseline.len()], &vec![1.0; now.len()]) <= BEYOND_CHANCE {
+            return Self::of_untested(change, limit);
+        }
         let statistic = statistic(baseline, now);
         let smallest_slowdown = limit.unwrap_or(SMALLEST_CHANGE).min(SMALLEST_CHANGE);
         if statistic > BEYOND_CHANCE && change > smallest_slowdown {
             Self::Slower
         } else if statistic < -BEYOND_CHANCE && change < -SMALLEST_CHANGE {
+            Self::Faster
+        } else {
+            Self::Same
+        }
+    }
+
+    /// Goes by the `change` of the median alone.
+    fn of_untested(change: f64, limit: Option<f64>) -> Self {
+        if change > limit.unwrap_or(f64::MAX).min(SMALLEST_UNTESTED_CHANGE) {
+            Self::Slower
+        } else if change < -SMALLEST_UNTESTED_CHANGE {
             Self::Faster
         } else {
             Self::Same
@@ -130,6 +146,14 @@ mod tests {
     fn a_slowdown_of_a_fifth_is_found() {
         let count = called_slower(1.2);
         assert!(count >= 9_500, "{count}");
+    }
+
+    #[test]
+    fn with_too_few_repetitions_for_the_test_the_medians_decide() {
+        assert_eq!(Trend::between(&[1.0], &[10.0], None), Trend::Slower);
+        assert_eq!(Trend::between(&[1.0; 5], &[1.1; 5], None), Trend::Same);
+        assert_eq!(Trend::between(&[1.0; 5], &[1.1; 5], Some(8.0)), Trend::Slower);
+        assert_eq!(Trend::between(&[1.0; 5], &[0.5; 5], None), Trend::Faster);
     }
 
     #[test]

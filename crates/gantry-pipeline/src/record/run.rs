@@ -75,6 +75,8 @@ pub struct Run {
     pub origin: Origin,
     /// Whether the checkout was a stranger's.
     pub untrusted: bool,
+    /// Whether a schedule started it.
+    pub scheduled: bool,
     /// What the command line changed.
     pub overrides: Overrides,
     /// All stages' tests together.

@@ -1,6 +1,6 @@
 //! Asks git which lines of a checkout have changed, for a stage's minimum of coverage.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use gantry_exec::cmd;
@@ -14,7 +14,7 @@ const PLAIN_DIFF: [&str; 6] = [
     "--no-color",
     "--no-ext-diff",
     "--no-textconv",
-    "--no-renames",
+    "--find-renames",
     "--text",
     "--inter-hunk-context=0",
 ];
@@ -37,16 +37,17 @@ impl Repository {
     /// not they are committed. The error says why that is unknown.
     pub(crate) fn changed_lines(&self, revision: &str, code: &Coverage) -> Result<Lines, String> {
         let mut changed = Lines::new();
-        let untracked = self.names(&["ls-files", "-z", "--others", "--exclude-standard"])?;
+        let untracked =
+            self.ask(cmd!("git", "ls-files", "-z", "--others", "--exclude-standard"))?;
+        let untracked = BTreeSet::from_iter(untracked.split_terminator('\0'));
         for base in self.merge_bases(revision)? {
-            let differing =
-                self.names(&["diff", "-z", "--name-only", "--no-renames", &base, "--"])?;
+            let old_names = self.differing_files(&base)?;
             for (file, lines) in &code.files {
                 let from_top = format!("{}{file}", self.prefix);
-                let numbers = if untracked.contains(&from_top) {
+                let numbers = if untracked.contains(from_top.as_str()) {
                     Vec::from_iter(lines.keys())
-                } else if differing.contains(&from_top) {
-                    let hunks = self.hunks(&base, &from_top)?;
+                } else if let Some(old_name) = old_names.get(&from_top) {
+                    let hunks = self.hunks(&base, [old_name, &from_top])?;
                     lines.keys().filter(|line| hunks.iter().any(|it| it.contains(line))).collect()
                 } else {
                     continue;
@@ -57,14 +58,24 @@ impl Repository {
         Ok(changed)
     }
 
-    fn names(&self, args: &[&str]) -> Result<BTreeSet<String>, String> {
-        Ok(self.ask(cmd!("git").args(args))?.split_terminator('\0').map(str::to_owned).collect())
+    /// The files that differ from `base`, each with the name that it had there.
+    fn differing_files(&self, base: &str) -> Result<BTreeMap<String, String>, String> {
+        let diff = cmd!("git", "diff", "-z", "--name-status").args(PLAIN_DIFF);
+        let listed = self.ask(diff.args([base, "--"]))?;
+        let mut fields = listed.split_terminator('\0');
+        let mut files = BTreeMap::new();
+        while let (Some(status), Some(old)) = (fields.next(), fields.next()) {
+            let new = if status.starts_with('R') { fields.next().unwrap_or(old) } else { old };
+            files.insert(new.to_owned(), old.to_owned());
+        }
+        Ok(files)
     }
 
-    /// The lines of one file that differ from `base`.
-    fn hunks(&self, base: &str, file: &str) -> Result<Vec<Range<u32>>, String> {
+    /// The lines of one file that differ from `base`, given its old name and its new one.
+    fn hunks(&self, base: &str, names: [&String; 2]) -> Result<Vec<Range<u32>>, String> {
         let diff = cmd!("git", "diff", "--unified=0").args(PLAIN_DIFF).env("GIT_DIFF_OPTS", "");
-        let diff = self.ask(diff.args([base, "--", &format!(":(literal){file}")]))?;
+        let names = names.map(|name| format!(":(literal){name}"));
+        let diff = self.ask(diff.args([base, "--"]).args(names))?;
         Ok(diff.lines().filter_map(new_lines).collect())
     }
 }

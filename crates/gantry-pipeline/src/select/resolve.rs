@@ -230,6 +230,7 @@ impl ResolvedStage {
             ("--sanitize", !overrides.sanitizers.is_empty()),
             ("--coverage", overrides.coverage),
             ("--deny-warnings", overrides.deny_warnings),
+            ("--benchmark", !overrides.benchmarks.is_empty()),
         ] {
             if is_given && !self.traits().is_hook {
                 flags.push(flag);

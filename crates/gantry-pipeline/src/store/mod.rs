@@ -61,9 +61,9 @@ impl Store {
         self.0.join("history").join(pipeline).join(short_hash(branch.unwrap_or_default()))
     }
 
-    /// The baselines of the program `target` in a stage, on one kind of `machine`.
-    pub(crate) fn baselines(&self, stage: &str, target: &str, machine: &str) -> Baselines {
-        let name = format!("{}.json", short_hash(&format!("{target}\n{machine}")));
+    /// The baselines of one way to run a `program` in a stage, on one kind of `machine`.
+    pub(crate) fn baselines(&self, stage: &str, program: &str, machine: &str) -> Baselines {
+        let name = format!("{}.json", short_hash(&format!("{program}\n{machine}")));
         Baselines::read(self.0.join("benchmarks").join(stage).join(name), machine)
     }
 

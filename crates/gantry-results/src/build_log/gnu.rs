@@ -132,8 +132,13 @@ fn is_inlining_heading(line: &str) -> bool {
 
 /// Reads `inlined from 'f' at a.cpp:3:5,`.
 fn inlined_frame(line: &str) -> Option<Frame> {
+    Some(Frame::new(inlined_at(line)?, line))
+}
+
+/// Reads the place in `inlined from 'void f()' at a.cpp:4:9,`.
+pub(super) fn inlined_at(line: &str) -> Option<Location> {
     let (_, place) = line.trim_start().strip_prefix("inlined from ")?.rsplit_once(" at ")?;
-    Some(Frame::new(Location::parse(place.trim_end_matches([',', ':']))?, line))
+    Location::parse(place.trim_end_matches([',', ':']))
 }
 
 fn is_include(line: &str) -> bool {

@@ -10,6 +10,8 @@ use super::{cray, driver, fortran, gnu};
 use crate::diagnostic::Location;
 use crate::text::{one_line, without_escapes};
 
+const DEEPEST_INLINING: usize = 100;
+
 /// A warning of a compiler or of clang-tidy.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -36,7 +38,7 @@ impl Warning {
     }
 }
 
-/// Reads a build's output, and keeps no more of it than one place.
+/// Reads a build's output, and keeps no more of it than a few places.
 ///
 /// ```
 /// let mut reader = gantry_results::WarningReader::default();
@@ -49,6 +51,10 @@ pub struct WarningReader {
     gfortran_place: Option<Location>,
     /// The place in the heading of a warning of Cray's, whose message is the next line.
     cray_place: Option<Location>,
+    /// The calls that GCC has listed above the message that is to come.
+    coming_calls: Vec<Location>,
+    /// Those of the latest line that was not indented.
+    calls: Vec<Location>,
 }
 
 impl WarningReader {
@@ -58,10 +64,13 @@ impl WarningReader {
         if let Some(place) = self.cray_place.take() {
             return Some(Warning::new(place, &line));
         }
-        // An indented line quotes source, or continues another message.
-        if line.starts_with(char::is_whitespace) {
+        if line.starts_with(char::is_whitespace) || is_numbered_source(&line) {
+            if self.coming_calls.len() < DEEPEST_INLINING {
+                self.coming_calls.extend(gnu::inlined_at(&line));
+            }
             return None;
         }
+        self.calls = std::mem::take(&mut self.coming_calls);
         if let Some(place) = fortran::gfortran_place(&line) {
             // A message with two places has two headings. The upper one is its own.
             self.gfortran_place.get_or_insert(place);
@@ -76,6 +85,19 @@ impl WarningReader {
         self.cray_place = cray::warning_place(&line);
         of_gnu(&line).or_else(|| of_edg(&line)).or_else(|| of_nvhpc(&line))
     }
+
+    /// The calls through which the code of the warning just returned was inlined, the innermost first.
+    ///
+    /// GCC places an overflow through `memcpy` in the header that defines it, and not at the call.
+    pub fn inlined_at(&self) -> &[Location] {
+        &self.calls
+    }
+}
+
+/// Whether GCC quotes source here. From line 10,000 on, the number leaves no room for an indent.
+fn is_numbered_source(line: &str) -> bool {
+    let after_number = line.trim_start_matches(|c: char| c.is_ascii_digit());
+    after_number.starts_with(" |")
 }
 
 /// Reads `file:3:9: warning: ...`.

@@ -4,5 +4,5 @@ apps:
   execs:
     - stencil:
         - args: 4096 ./data/in.txt
-        - 1.10
+        - args: 1.10
     - a/scan: [x, ""]
