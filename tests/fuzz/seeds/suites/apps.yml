@@ -1,8 +1,5 @@
 apps:
-  exec_dir: $ROOT/bin
+  exec_dir: bin
   data_dirs: data
   execs:
-    - stencil:
-        - args: 4096 ./data/in.txt
-        - args: 1.10
-    - a/scan: [x, ""]
+    - scan: [x, 2^4]
