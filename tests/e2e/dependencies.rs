@@ -240,12 +240,27 @@ fn a_dependency_that_cmake_passes_over_is_pointed_out_and_another_copy_is_refuse
 
     let config = "set(lower_ANSWER ${CMAKE_CURRENT_LIST_FILE}) # good";
     sandbox.write("../elsewhere/lowerConfig.cmake", config);
+    let untyped = format!("-D lower_DIR={}", sandbox.path("../elsewhere").display());
+    gantry(&sandbox, &format!("ci --with ../lower --with ../upper {untyped}"))
+        .exits(3)
+        .says("lower_DIR");
     sandbox.set("lower_ROOT", sandbox.path("../elsewhere"));
     sandbox.fixture("ci user1").exits(3).says("in the dependency upper").says("unset lower_ROOT");
     sandbox.write("../upper/CMakeLists.txt", sandbox.read("../spare/CMakeLists.txt"));
     sandbox.write("../upper/spareConfig.cmake", "");
     sandbox.edit("CMakeLists.txt", "find_package(upper", "find_package(lower");
     sandbox.fixture("ci user1").exits(3).never_says("in the dependency").says("unset lower_ROOT");
+}
+
+#[test]
+fn a_folder_that_stands_in_for_a_fetch_is_part_of_the_build() {
+    let sandbox = project();
+    let inner = format!("-D FETCHCONTENT_SOURCE_DIR_INNER={}", sandbox.path("../inner").display());
+    for (text, expected) in [("one", 2), ("one", 0), ("two", 2)] {
+        sandbox.write("../inner/file", text);
+        gantry(&sandbox, &format!("ci --with ../lower --with ../upper {inner}")).exits(0);
+        assert_eq!(builds(&sandbox).split_terminator(", ").count(), expected, "{text}");
+    }
 }
 
 #[test]
@@ -301,6 +316,10 @@ fn a_bundle_carries_the_dependencies_and_shards_must_agree_on_them() {
         assert!(sandbox.stage(stage).dependencies[0].commit.is_some());
         sandbox.sh("mv ../gone ../lower").exits(0);
     }
+    sandbox.fixture("ci user1 --build-to ../bundle").exits(0);
+    sandbox.write("../upper/answer", "good, and newer");
+    sandbox.fixture("ci user1 --test-from ../bundle").exits(2).says("upper has changed");
+
     sandbox.fixture("ci user1 --shard 1/2 --out ../1").exits(0);
     sandbox.write("../lower/answer", "good, and newer");
     commit(&sandbox);

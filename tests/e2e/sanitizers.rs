@@ -1,5 +1,6 @@
 //! `--sanitize`, with the real sanitizers and Valgrind on planted bugs.
 
+use crate::adoption::gantry;
 use crate::machines::with_nvidia;
 use crate::sandbox::{Sandbox, fixture};
 
@@ -141,6 +142,66 @@ fn a_finding_counts_on_a_retry_and_under_a_tests_own_options() {
     assert_eq!(places(&sandbox), ["own "]);
 }
 
+/// A project whose test `NAME` runs `cases` of a shell's `case`, by the number of its attempt.
+fn by_attempt(tests: &[(&str, &str)]) -> Sandbox {
+    let sandbox = project("");
+    for (name, cases) in tests {
+        let tries = sandbox.path(&format!("../{name}")).display().to_string();
+        let script = format!("echo >>{tries}; case $(wc -l <{tries}) in {cases} esac");
+        sandbox.write(&format!("{name}.sh"), script);
+        let command = format!("sh ${{CMAKE_SOURCE_DIR}}/{name}.sh $<TARGET_FILE:bugs>");
+        sandbox.append("CMakeLists.txt", &format!("\nadd_test(NAME {name} COMMAND {command})"));
+    }
+    sandbox
+}
+
+fn give_test_preset(sandbox: &Sandbox, settings: &str) {
+    let presets = format!(
+        r#"{{"version": 3, "configurePresets": [{{"name": "p", "binaryDir": "b"}}],
+        "testPresets": [{{"name": "p", "configurePreset": "p", {settings}}}]}}"#
+    );
+    sandbox.write("CMakePresets.json", presets);
+}
+
+#[test]
+fn no_retry_hides_a_finding_that_is_cut_off_or_behind_another_message_or_in_a_fixture() {
+    let assertion = "echo \"t: t.c:3: f: Assertion \\`x' failed.\"";
+    let sandbox = by_attempt(&[
+        ("behind", &format!("1) {assertion}; \"$1\" freed ;;")),
+        ("setup", "2) \"$1\" freed ;;"),
+        ("user", "1) exit 1 ;;"),
+    ]);
+    sandbox.append(
+        "CMakeLists.txt",
+        "\nset_tests_properties(setup PROPERTIES FIXTURES_SETUP f)
+        set_tests_properties(user PROPERTIES FIXTURES_REQUIRED f)",
+    );
+    sandbox.xtask("ci serial --sanitize address --retries 2").exits(1).says("found in setup");
+    assert_eq!(sandbox.record().tests.failed, 2);
+
+    let sandbox = by_attempt(&[("cut", "1) seq 100; \"$1\" freed; seq 100; exit 1 ;;")]);
+    let limit = "set(CTEST_CUSTOM_MAXIMUM_FAILED_TEST_OUTPUT_SIZE 50)";
+    sandbox.append(
+        "CMakeLists.txt",
+        &format!("\nfile(WRITE ${{CMAKE_BINARY_DIR}}/CTestCustom.cmake \"{limit}\")"),
+    );
+    sandbox.xtask("ci serial --sanitize address --retries 2").exits(1);
+    assert_eq!(places(&sandbox), ["cut bugs.cpp:8"]);
+}
+
+#[test]
+fn no_preset_and_no_known_failure_hides_a_finding() {
+    let sandbox = by_attempt(&[("first", "1) \"$1\" freed ;;")]);
+    give_test_preset(&sandbox, r#""execution": {"repeat": {"mode": "until-pass", "count": 3}}"#);
+    gantry(&sandbox, "ci --sanitize address").exits(1);
+    assert_eq!(places(&sandbox), ["first bugs.cpp:8"]);
+
+    let sandbox = project("add_test(NAME old COMMAND bugs lose)");
+    sandbox.fixture("ci known --sanitize leak").exits(1).says("LeakSanitizer");
+    give_test_preset(&sandbox, r#""environment": {"LSAN_OPTIONS": "detect_leaks=0"}"#);
+    gantry(&sandbox, "ci --sanitize leak").exits(1).says("LeakSanitizer");
+}
+
 #[test]
 #[ignore = "needs clang"]
 fn a_shared_library_in_a_subfolder_is_sanitized_though_it_allows_no_undefined_symbol_needs_clang() {
@@ -226,6 +287,16 @@ fn a_dependency_and_the_user_of_an_install_are_sanitized_alike() {
         .exits(1)
         .says("stack-buffer-overflow");
     sandbox.fixture("ci sanitized-install").exits(1).says("library/past.c:1");
+
+    // A probe that could not link the sanitized library would drop the test in silence.
+    sandbox.edit(
+        "CMakeLists.txt",
+        "add_test(NAME t COMMAND t)",
+        "add_test(NAME other COMMAND true)\ninclude(CheckFunctionExists)
+        find_library(CMAKE_REQUIRED_LIBRARIES past)\ncheck_function_exists(past HAS_PAST)
+        if(HAS_PAST)\nadd_test(NAME t COMMAND t)\nendif()",
+    );
+    sandbox.xtask("ci serial --with library --sanitize address").exits(1).says("buffer-overflow");
 }
 
 #[test]

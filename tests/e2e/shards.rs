@@ -117,3 +117,13 @@ fn a_shard_that_does_not_exist_is_refused() {
         Sandbox::new().fixture(&format!("ci fickle --shard {shard}")).exits(2).says("write I/N");
     }
 }
+
+#[test]
+#[ignore = "needs CMake 4.4"]
+fn tests_that_ctest_discovers_itself_are_refused_in_a_shard_needs_cmake_4_4() {
+    let sandbox = Sandbox::scripted(
+        r#"discover_tests(COMMAND seq DISCOVERY_ARGS 4 DISCOVERY_MATCH "(.+)" TEST_NAME "t\\1" TEST_ARGS 1)"#,
+    );
+    sandbox.fixture("ci fickle --test-jobs 2").exits(0).says("4 passed");
+    shard(&sandbox, 1, 2, "").exits(1).last_screen().says("discover_tests() cannot be sharded");
+}

@@ -29,9 +29,10 @@ pub struct Test {
 }
 
 /// Each service, and a shell command that succeeds where it is usable.
-const SERVICES: [(&str, &str); 23] = [
+const SERVICES: [(&str, &str); 24] = [
     ("shared", "test -d ../shared/reports"),
     ("cmake_3_24", "cmake --help-variable CMAKE_COMPILE_WARNING_AS_ERROR"),
+    ("cmake_4_4", "cmake --help-command discover_tests"),
     ("docker", "docker image inspect gantry-test-gcc"),
     ("slurm", "test -x /usr/sbin/slurmctld && test $(id -u) = 0"),
     ("flux", "command -v flux"),

@@ -19,7 +19,7 @@ pub(super) fn left_out(ctest: &Ctest<'_>, tests: &Tests) -> Result<BTreeSet<Stri
     if (tests.included.is_empty() && tests.excluded.is_empty()) || ctest.built.exec.is_dry_run() {
         return Ok(BTreeSet::new());
     }
-    if let Some(flag) = tests.flag_among(&["-I", "--tests-information", "--rerun-failed"]) {
+    if let Some(flag) = tests.flag_that_picks_by_number() {
         return Err(Error::Refused(format!(
             "ctest's {flag} picks tests by their numbers, which `include` and `exclude` change: \
              use one or the other"

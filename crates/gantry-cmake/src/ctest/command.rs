@@ -11,7 +11,7 @@ use std::path::PathBuf;
 
 use gantry_exec::support::AtPath;
 use gantry_exec::{Cmd, Exit, cmd};
-use gantry_results::{Inspection, Status, TestCase};
+use gantry_results::{Inspection, Status, TestCase, explain_test};
 
 use super::checker::Checker;
 use super::console::Console;
@@ -229,7 +229,10 @@ impl<'a> Ctest<'a> {
             case.started = true;
         }
         let evidence = std::mem::take(&mut inspection.evidence);
-        if case.status == Status::Failed && bytes > KEPT_IF_PASSED && !evidence.is_empty() {
+        // The report may be cut short, or hold only the last of several attempts.
+        let lacks_evidence = bytes > KEPT_IF_PASSED
+            || (inspection.has_finding && !explain_test(&case.output).has_checkers_finding());
+        if case.status == Status::Failed && lacks_evidence && !evidence.is_empty() {
             case.output =
                 format!("{evidence}\n[the output, of which the log has all]\n{}", case.output);
         }
@@ -242,6 +245,7 @@ impl<'a> Ctest<'a> {
             && !self.is_trusted(&tested.case.name)
             && checker.judge(&mut tested.case)?
         {
+            tested.inspection.has_finding = true;
             tested.inspection.only_failures = None;
         }
         Ok(tested)

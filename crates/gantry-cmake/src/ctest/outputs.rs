@@ -55,13 +55,13 @@ impl Outputs {
         self.0.remove(index)
     }
 
-    /// Of a repeated test the last run counts, unless an earlier one only seemed to pass.
+    /// Of a repeated test the last run counts, unless an earlier one had a finding or only seemed to pass.
     fn add(&mut self, mut output: Output, is_repeat: bool) {
         if is_repeat
             && let Some(index) = self.0.iter().rposition(|it| it.number == output.number)
             && let Some(earlier) = self.0.remove(index)
-            && earlier.ctest_passed
             && earlier.inspection.status == Some(Status::Failed)
+            && (earlier.ctest_passed || earlier.inspection.has_finding)
         {
             output = earlier;
         }

@@ -27,7 +27,7 @@ pub(super) struct Partition {
 impl Partition {
     /// Fails if this step cannot be divided.
     pub(super) fn check_possible(built: &Configured, tests: &Tests) -> Result<(), Error> {
-        if let Some(flag) = tests.flag_among(&["-I", "--tests-information", "--rerun-failed"]) {
+        if let Some(flag) = tests.flag_that_picks_by_number() {
             return Err(Error::Refused(format!(
                 "ctest's {flag} picks tests by their numbers, which differ in a shard: \
                  pick them by name or label, or run without shards"

@@ -36,12 +36,11 @@ enum Try {
 }
 
 impl Retries<'_> {
-    /// Tries each of `failed` again, and marks those that prove flaky as passed.
+    /// Tries each of `failed` again, and marks those that prove flaky as passed. None has a finding.
     pub(super) fn run(&self, failed: &mut [TestResult]) -> Result<(), Error> {
         let mut passing = Vec::new();
         for result in failed {
             if has_started(&result.case)
-                && !explain_test(&result.case.output).has_checkers_finding()
                 && let Some(attempt) = self.pass_among_leftovers(&mut result.case)?
             {
                 passing.push((result, attempt));
@@ -103,17 +102,23 @@ impl Retries<'_> {
 
         let mut any_failed = false;
         let mut tries = Vec::new();
+        let mut with_finding = None;
         let ending = self.ctest.run(&Filter::of(&names), seed.or(users_seed), |tested| {
-            any_failed |= tested.case.status == Status::Failed;
-            if tested.case.name == failed.name {
+            let has_failed = tested.case.status == Status::Failed;
+            any_failed |= has_failed;
+            if has_failed && tested.inspection.has_finding {
+                with_finding.get_or_insert(tested.case);
+            } else if tested.case.name == failed.name {
                 tries.push(tested.case);
             }
         })?;
-        let has_finding = |case: &&TestCase| {
-            case.status == Status::Failed && explain_test(&case.output).has_checkers_finding()
-        };
-        if let Some(attempt) = tries.iter().find(has_finding) {
-            failed.clone_from(attempt);
+        if let Some(attempt) = with_finding {
+            if attempt.name == failed.name {
+                *failed = attempt;
+            } else {
+                add_remark(failed, &format!("on a retry, a bug was found in {}", attempt.name));
+                failed.output = attempt.output;
+            }
             return Ok(Try::Finding);
         }
         let has_passed = !tries.is_empty() && tries.iter().all(|it| it.status == Status::Passed);

@@ -50,6 +50,13 @@ function(add_test)
   endif()
 endfunction()
 
+if(gantry_leaves_out OR gantry_groups OR gantry_checker)
+  function(discover_tests)
+    message(FATAL_ERROR "the tests of discover_tests() cannot be sharded, left out, given GPUs of "
+      "their own or checked by a tool: add them with add_test() or gtest_discover_tests()")
+  endfunction()
+endif()
+
 # Setting a property reaches every test of that name, and groups add up.
 # So each name is noted once, and gets its groups when all the tests are there.
 function(gantry_note_name name key)

@@ -2,7 +2,8 @@
 //!
 //! A few lines at the top of the tree's `CTestTestfile.cmake` hand over to a file that a variable
 //! names, and do nothing without it. That file, `rules.cmake`, stands in for `add_test`, through
-//! which every test passes, even one that a framework discovers.
+//! which every test passes, even one that a framework discovers. Those of `discover_tests` do not, so
+//! it is refused wherever a rule must reach every test.
 
 use std::fs;
 
@@ -45,6 +46,7 @@ impl Rules {
     /// Keeps the test `name` from being added at all.
     pub(super) fn leave_out(&mut self, name: &str) {
         self.set_for_test("left_out", name, "TRUE");
+        self.set("leaves_out", "TRUE");
     }
 
     /// Has the test `name` start before those with a lower cost, unless the project gives it one.

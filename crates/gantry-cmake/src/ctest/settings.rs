@@ -131,6 +131,10 @@ impl Tests {
         flags.iter().copied().find(|flag| for_ctest().any(|arg| arg.starts_with(flag)))
     }
 
+    pub(super) fn flag_that_picks_by_number(&self) -> Option<&'static str> {
+        self.flag_among(&["-I", "--tests-information", "--rerun-failed"])
+    }
+
     /// The configuration that the flags ask CTest for, if they do.
     pub(super) fn configuration(&self) -> Option<&str> {
         let is_flag = |arg: &String| arg == "-C" || arg == "--build-config";

@@ -9,7 +9,7 @@ use super::route::{Route, Step};
 use super::schema::{CacheVariable, Configure, Environment, Test};
 use crate::ctest::Tests;
 use crate::error::Error;
-use crate::steps::Built;
+use crate::steps::{Built, sanitize};
 use crate::tree::{Generator, Report, Tree};
 
 /// The cache variables that only a multi-config generator accepts.
@@ -162,7 +162,8 @@ impl Tree {
                     let tree = &configured.tree;
                     let tests =
                         tests.clone().over(tree.reported(tests_for(tree, test, configuration))?);
-                    configured.exec = exec_for(&test.environment);
+                    // The preset may have replaced the sanitizers' variables.
+                    configured.exec = sanitize::with_options(tree, &exec_for(&test.environment));
                     // A workflow chooses its own order, and may test what it has not built.
                     let built = Built(configured);
                     if route.may_lack_tests && built.has_no_tests()? {

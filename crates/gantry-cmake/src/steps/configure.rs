@@ -55,7 +55,10 @@ fn configure(tree: &Tree) -> Result<Configured, Error> {
     };
     let mut configured = match tree.workspace.supervise(&step(tree)?, with_dependencies)? {
         Some(configured) => configured,
-        None => prebuilt::adopt(tree)?,
+        None => {
+            dependency::check_bundled_folders(&tree.workspace)?;
+            prebuilt::adopt(tree)?
+        }
     };
     configured.exec = sanitize::with_options(tree, &configured.exec);
     coverage::check_compilers(&configured)?;

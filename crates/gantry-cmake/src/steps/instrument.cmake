@@ -27,6 +27,10 @@ function(gantry_add_options folder)
       set_property(TARGET ${target} APPEND PROPERTY LINK_OPTIONS ${link})
       set_property(GLOBAL PROPERTY gantry_has_code TRUE)
     endif()
+    # Whoever links the library elsewhere, as a test of its installed form does, needs the runtime too.
+    if(type MATCHES "^(STATIC|SHARED|OBJECT)_LIBRARY$")
+      set_property(TARGET ${target} APPEND PROPERTY INTERFACE_LINK_OPTIONS ${link})
+    endif()
     if(allows_undefined AND type MATCHES "^(SHARED|MODULE)_LIBRARY$")
       set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES -Wl,-z,undefs)
     endif()
@@ -45,6 +49,10 @@ function(gantry_instrument)
     gantry_cover()
   endif()
 endfunction()
+
+if(GANTRY_SANITIZE AND CMAKE_PREFIX_PATH)
+  gantry_let_probes_link()
+endif()
 
 cmake_policy(POP)
 

@@ -18,11 +18,13 @@ use crate::tree::{Entered, Report, Tree};
 const INTERMEDIATE: [&str; 5] = [".o", ".o.d", ".gch", ".pch", ".gcm"];
 
 /// The flags and the compilers that make code for the processor of the machine that builds.
-const NATIVE: [&str; 9] = [
+const NATIVE: [&str; 11] = [
     "-march=native",
     "-mcpu=native",
     "-xHost",
     "-xhost",
+    " -fast ",
+    " -fast\n",
     "-tp=native",
     "-tp=host",
     "nvc++",

@@ -71,6 +71,21 @@ function(gantry_try_sanitizers)
   endforeach()
 endfunction()
 
+# Lets the project's own probes link a sanitized dependency. Otherwise they would find nothing in it,
+# and the project would leave out what needs it, with its tests.
+function(gantry_let_probes_link)
+  set(outcome "good")
+  gantry_try_sanitizers()
+  if(outcome STREQUAL "good")
+    list(TRANSFORM GANTRY_SANITIZE PREPEND -fsanitize= OUTPUT_VARIABLE flags)
+    set(CMAKE_REQUIRED_LINK_OPTIONS ${CMAKE_REQUIRED_LINK_OPTIONS} ${flags} PARENT_SCOPE)
+    list(JOIN flags " " flags)
+    set(CMAKE_EXE_LINKER_FLAGS "${CMAKE_EXE_LINKER_FLAGS} ${flags}" PARENT_SCOPE)
+    # A probe that is run need not free its memory.
+    set(ENV{LSAN_OPTIONS} detect_leaks=0)
+  endif()
+endfunction()
+
 function(gantry_sanitize)
   gantry_choose_options()
   # Clang puts the sanitizers' library into programs alone, so --no-undefined cannot hold.

@@ -119,7 +119,7 @@ pub(super) fn warn_of_openmp(tree: &Tree) {
 }
 
 /// Returns `exec` with the runtimes' options. The user's own come later, and so outrank most.
-pub(super) fn with_options(tree: &Tree, exec: &Exec) -> Exec {
+pub(crate) fn with_options(tree: &Tree, exec: &Exec) -> Exec {
     let compiled = tree.compiled_sanitizers();
     let symbolizer = if compiled.is_empty() { None } else { symbolizer_option(exec) };
     let mut variables = Vec::new();

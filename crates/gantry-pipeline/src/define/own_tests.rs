@@ -189,11 +189,12 @@ impl<'a> Program<'a> {
 
         let inspector =
             std::mem::take(&mut *inspector.lock().unwrap_or_else(PoisonError::into_inner));
-        let explained = explain_test(&inspector.finish().evidence);
-        if explained.has_checkers_finding()
-            && let Some(finding) = explained.finding
-        {
-            bail!("{} found: {finding}", finding.tool);
+        let inspection = inspector.finish();
+        if inspection.has_finding {
+            match explain_test(&inspection.evidence).finding {
+                Some(finding) => bail!("{} found: {finding}", finding.tool),
+                None => bail!("{}", inspection.reason.unwrap_or_default()),
+            }
         }
         if matches!(exit, Exit::Signal(_)) {
             bail!("it {exit}");
@@ -231,7 +232,9 @@ impl<'a> Program<'a> {
 }
 
 fn may_be_flaky(case: &TestCase) -> bool {
-    case.started && !explain_test(&case.output).has_checkers_finding()
+    let mut inspector = Inspector::new();
+    inspector.read(case.output.as_bytes());
+    case.started && !inspector.finish().has_finding
 }
 
 fn full_name(case: &TestCase) -> String {

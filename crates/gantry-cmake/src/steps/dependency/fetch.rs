@@ -210,6 +210,11 @@ fn top_of(unpacked: &Path) -> Result<PathBuf, Error> {
     }
 }
 
+/// What identifies the sources in `folder`, if it has any.
+pub(super) fn digest_of_folder(workspace: &Workspace, folder: &Path) -> Option<String> {
+    Some(read_folder(workspace, folder).ok()?.digest())
+}
+
 fn read_folder(workspace: &Workspace, folder: &Path) -> Result<Sources, Error> {
     if fs::read_dir(folder).map_or(true, |mut children| children.next().is_none()) {
         return Err(Error::MachineLacks(format!(

@@ -11,7 +11,7 @@ use gantry_bundle::Processor;
 use gantry_exec::{Var, cmd};
 use gantry_toolchain::Mpi;
 
-use super::fetch::Content;
+use super::fetch::{Content, digest_of_folder};
 use crate::error::Error;
 use crate::files::digest;
 use crate::steps::configure::command;
@@ -68,6 +68,11 @@ pub(super) fn of(tree: &Tree, content: &Content) -> Result<String, Error> {
     for word in command(tree, &tools, &exec).get_argv() {
         let word = word.to_string_lossy();
         parts.extend(script_named_by(&word));
+        if word.starts_with("-DFETCHCONTENT_SOURCE_DIR_")
+            && let Some((_, folder)) = word.split_once('=')
+        {
+            parts.extend(digest_of_folder(workspace, Path::new(folder)));
+        }
         parts.push(word.into_owned());
     }
     parts.extend(workspace.mpi.iter().map(ToString::to_string));

@@ -56,7 +56,10 @@ impl Workspace {
         let built = self.supervise(&step, || provide(&tree, &as_asked_for(&tree)?));
         let dependencies = match tree.reported(built)? {
             Some(tree) => tree.provided,
-            None => self.bundled_dependencies.clone(),
+            None => {
+                tree.reported(check_bundled_folders(self))?;
+                self.bundled_dependencies.clone()
+            }
         };
         let own = dependencies.iter().find(|built| dependency.is_named(&built.name));
         let prefix = own.map(|built| built.prefix.clone()).unwrap_or_default();
@@ -78,13 +81,33 @@ pub(super) fn describe(tree: &Tree) -> String {
     format!("{own:?} {:?} {:?}", overrides.with, overrides.pins)
 }
 
+/// In the job that tests, fails if a dependency's folder is here and differs from what was built.
+pub(super) fn check_bundled_folders(workspace: &Workspace) -> Result<(), Error> {
+    for built in workspace.bundled_dependencies.iter().filter(|built| built.commit.is_none()) {
+        let Ok(folder) = workspace.checkout.join(&built.origin).canonicalize() else { continue };
+        // The checkout has been compared already.
+        if folder.starts_with(&workspace.checkout) {
+            continue;
+        }
+        if fetch::digest_of_folder(workspace, &folder).is_some_and(|here| here != built.content) {
+            return Err(Error::Refused(format!(
+                "the bundle is of other sources: the dependency in {} has changed. Build it again",
+                built.origin
+            )));
+        }
+    }
+    Ok(())
+}
+
 /// Fails if CMake found a dependency elsewhere, as it does for a `Kokkos_ROOT` that a module sets.
 pub(super) fn check_no_other_copy(tree: &Tree) -> Result<(), Error> {
     if tree.provided.is_empty() || tree.workspace.exec.is_dry_run() {
         return Ok(());
     }
     let cache = chosen::cache(tree);
-    for (package, folder) in cache.lines().filter_map(|line| line.split_once("_DIR:PATH=")) {
+    for (name, folder) in cache.lines().filter_map(|line| line.split_once('=')) {
+        // Its type is `PATH` only if CMake has set it, and not a user or a preset.
+        let Some((package, _type)) = name.split_once("_DIR:") else { continue };
         let built = tree.provided.iter().find(|built| built.name.eq_ignore_ascii_case(package));
         // A package that was not found has no absolute path.
         if let Some(built) = built
