@@ -25,6 +25,7 @@ mod inside;
 mod layout;
 mod leases;
 mod machines;
+mod manual;
 mod mpi;
 mod own_scheduler;
 mod parallel_tests;
