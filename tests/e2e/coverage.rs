@@ -174,6 +174,8 @@ mod needs_gcovr {
         sandbox.write("gcovr.cfg", settings);
         sandbox.fixture("ci all-lines --out ../out").exits(0);
         assert_eq!(hits(&sandbox, "../out"), [1, 1]);
+        sandbox.write("gcovr.cfg", "html = yes\rExclude = \"src/\"\r");
+        sandbox.fixture("ci all-lines").exits(2).says("without quotes");
     }
 
     #[test]

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use gantry_exec::{Exec, cmd};
 
 use crate::scheduler::without_vars;
+use crate::slurm::SQUEUE_FILTERS;
 
 /// A slow controller must not hold up the run that it has already started.
 const TIMEOUT: Duration = Duration::from_secs(20);
@@ -57,7 +58,8 @@ fn of_slurm(exec: &Exec) -> Option<Allocation> {
     // The shell that `salloc` starts has a job too, but is still on the login node.
     let node = exec.var("SLURMD_NODENAME")?;
     let ask = |cmd| exec.ask(without_vars(cmd, &["SINFO_PARTITION"]).timeout(TIMEOUT)).ok();
-    let left = ask(cmd!("squeue", "--noheader", "--format=%L", format!("--jobs={id}")));
+    let squeue = cmd!("squeue", "--noheader", "--format=%L", format!("--jobs={id}"));
+    let left = ask(without_vars(squeue, SQUEUE_FILTERS));
     let features =
         ask(cmd!("sinfo", "--all", "--noheader", "--format=%b", format!("--nodes={node}")));
     let features = features.unwrap_or_default();

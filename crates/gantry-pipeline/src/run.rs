@@ -245,7 +245,8 @@ impl Selection {
                 let _ = fs::remove_file(out.join(&log));
                 let _ = fs::remove_file(out.join(sent::file_of(name)));
             }
-            run.stages.push(StageRecord { log: Some(log), ..StageRecord::named(name) });
+            let optional = stage.traits().advisory;
+            run.stages.push(StageRecord { log: Some(log), optional, ..StageRecord::named(name) });
         }
         for problem in &state.machine.inventory.problems {
             // Under `available` a sick GPU would otherwise only leave its stages out.

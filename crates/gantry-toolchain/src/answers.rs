@@ -5,6 +5,7 @@
 
 use std::env::consts::{ARCH, OS};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::Read;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -71,6 +72,23 @@ fn has_version_compiled_in(tool: &Tool) -> bool {
     let Some(version) = numbers.find(|number| number.trim_matches('.').contains('.')) else {
         return false;
     };
-    let binary = fs::read(&tool.path).unwrap_or_default();
-    binary.starts_with(b"\x7fELF") && memchr::memmem::find(&binary, version.as_bytes()).is_some()
+    is_binary_with(&tool.path, version).unwrap_or(false)
+}
+
+/// Reads a block at a time, since CMake is large and each of a run's stages may be asking at once.
+fn is_binary_with(program: &Path, text: &str) -> io::Result<bool> {
+    const BLOCK: u64 = 256 << 10;
+    let file = fs::File::open(program)?;
+    let mut window = Vec::new();
+    (&file).take(BLOCK).read_to_end(&mut window)?;
+    if !window.starts_with(b"\x7fELF") {
+        return Ok(false);
+    }
+    while memchr::memmem::find(&window, text.as_bytes()).is_none() {
+        window.drain(..window.len().saturating_sub(text.len()));
+        if (&file).take(BLOCK).read_to_end(&mut window)? == 0 {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }

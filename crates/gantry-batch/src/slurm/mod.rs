@@ -6,6 +6,7 @@ mod squeue;
 
 use gantry_exec::{Exec, cmd};
 
+pub(crate) use self::squeue::FILTERS as SQUEUE_FILTERS;
 use crate::backend::{Backend, Slurm};
 use crate::cluster::Cluster;
 use crate::error::Error;

@@ -7,7 +7,7 @@ use crate::report::Outcome;
 use crate::scheduler::{Listed, Phase, without_vars};
 
 /// Variables that would make `squeue` hide some jobs, which would then seem lost.
-const FILTERS: &[&str] = &[
+pub(crate) const FILTERS: &[&str] = &[
     "SQUEUE_ACCOUNT",
     "SQUEUE_LICENSES",
     "SQUEUE_NAMES",

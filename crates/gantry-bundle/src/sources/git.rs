@@ -1,6 +1,6 @@
 //! Asks git which files of a folder it tracks, and which others it does not ignore.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -12,12 +12,11 @@ use crate::Error;
 /// What git lists under one folder. All paths are absolute.
 #[derive(Default)]
 pub(super) struct Listing {
-    /// The files that are tracked or not ignored. A submodule or nested repository counts as a file.
-    pub files: HashSet<PathBuf>,
-    /// The folders on the way to those files.
-    pub folders: HashSet<PathBuf>,
-    /// The tracked files, and the folders on the way to them.
-    pub tracked: HashSet<PathBuf>,
+    /// The files that are not ignored, each with whether it is tracked. A submodule or nested
+    /// repository counts as a file.
+    files: HashMap<PathBuf, bool>,
+    /// The folders on the way to those files, each with whether it has a tracked one.
+    folders: HashMap<PathBuf, bool>,
 }
 
 impl Listing {
@@ -51,21 +50,27 @@ impl Listing {
         Ok(if listing.files.is_empty() { None } else { Some(listing) })
     }
 
-    fn add(&mut self, file: PathBuf, is_tracked: bool) {
-        if is_tracked {
-            add_with_ancestors(&mut self.tracked, &file);
+    fn add(&mut self, mut file: PathBuf, is_tracked: bool) {
+        for folder in file.ancestors().skip(1) {
+            match self.folders.get(folder) {
+                Some(&has_tracked) if has_tracked || !is_tracked => break,
+                _ => self.folders.insert(folder.to_owned(), is_tracked),
+            };
         }
-        if let Some(folder) = file.parent() {
-            add_with_ancestors(&mut self.folders, folder);
-        }
-        self.files.insert(file);
+        file.shrink_to_fit();
+        *self.files.entry(file).or_default() |= is_tracked;
     }
-}
 
-fn add_with_ancestors(set: &mut HashSet<PathBuf>, path: &Path) {
-    for ancestor in path.ancestors() {
-        if !set.insert(ancestor.to_owned()) {
-            return;
-        }
+    pub(super) fn ignores(&self, path: &Path) -> bool {
+        !self.files.contains_key(path) && !self.has_files_in(path)
+    }
+
+    /// Whether `path` is a tracked file, or a folder on the way to one.
+    pub(super) fn tracks(&self, path: &Path) -> bool {
+        self.files.get(path) == Some(&true) || self.folders.get(path) == Some(&true)
+    }
+
+    pub(super) fn has_files_in(&self, folder: &Path) -> bool {
+        self.folders.contains_key(folder)
     }
 }

@@ -187,7 +187,7 @@ fn digest_of(path: &Path, cancel: &Cancel) -> Result<Option<String>, Error> {
         'l'
     } else if metadata.is_file() {
         let mut file = File::open(path).at(path)?;
-        let mut buffer = [0; 1 << 16];
+        let mut buffer = [0; 16 << 10];
         while let length @ 1.. = file.read(&mut buffer).at(path)? {
             cancel.check()?;
             sha.update(&buffer[..length]);

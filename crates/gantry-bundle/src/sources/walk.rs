@@ -79,7 +79,7 @@ impl Walk<'_> {
         if self.wanted == Wanted::NotIgnored && is_ignored(path, git) {
             return Ok(());
         }
-        let is_tracked = git.is_some_and(|git| git.tracked.contains(path));
+        let is_tracked = git.is_some_and(|git| git.tracks(path));
         let metadata = path.symlink_metadata().at(path)?;
         if metadata.is_dir() {
             if path.join("CACHEDIR.TAG").exists() || (!is_tracked && is_record(path)) {
@@ -99,7 +99,7 @@ impl Walk<'_> {
     }
 
     fn visit_folder(&mut self, folder: &Path, git: Option<&Listing>) -> Result<(), Error> {
-        if git.is_some_and(|git| git.folders.contains(folder)) || is_ignored(folder, git) {
+        if git.is_some_and(|git| git.has_files_in(folder)) || is_ignored(folder, git) {
             return self.visit_contents(folder, git);
         }
         // Git says nothing of what is in here, but the folder may be a repository of its own.
@@ -112,7 +112,7 @@ impl Walk<'_> {
 }
 
 fn is_ignored(path: &Path, git: Option<&Listing>) -> bool {
-    git.is_some_and(|git| !git.files.contains(path) && !git.folders.contains(path))
+    git.is_some_and(|git| git.ignores(path))
 }
 
 /// Whether a run of Gantry wrote its record into `folder`.

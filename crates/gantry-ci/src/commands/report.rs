@@ -73,10 +73,8 @@ impl Report {
         if is_merge || self.cdash || run.verdict == Verdict::Unfinished || !page.exists() {
             report::write(&run)?;
         }
-        if is_merge {
-            if let Err(error) = hosted::conclude(screen, &run) {
-                screen.print(Tone::Doubtful, &format!("warning: {error:#}"));
-            }
+        if is_merge && let Err(error) = hosted::conclude(screen, &run) {
+            screen.print(Tone::Doubtful, &format!("warning: {error:#}"));
         }
         if is_merge || self.cdash {
             summary::print(screen, &run, "report.html");

@@ -198,9 +198,7 @@ impl Job {
         let mut args = Vec::new();
         let mut scheduled_args = Vec::new();
         for stage in stages.iter().map(Stage::traits) {
-            let uses_scheduled_stage =
-                stage.inputs.iter().any(|input| scheduled_args.contains(&full_name(input)));
-            if stage.scheduled_only || uses_scheduled_stage {
+            if stage.scheduled_only {
                 scheduled_args.push(full_name(&stage.name));
             } else {
                 args.push(full_name(&stage.name));

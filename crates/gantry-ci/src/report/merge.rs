@@ -35,6 +35,11 @@ pub(crate) fn merge(
     let parts = Parts::read(dirs);
     parts.check()?;
     let pipeline = pipelines.iter().find(|it| it.name() == parts.runs[0].pipeline);
+    ensure!(
+        pipeline.is_some() || !demands.whole,
+        "--whole cannot tell which stages `{}` has: run `report` with the xtask that ran it, or in its checkout",
+        parts.runs[0].pipeline
+    );
     for name in demands.advisory {
         let is_stage = pipeline.is_some_and(|it| it.stages().any(|it| it.traits().name == *name));
         ensure!(is_stage, "--advisory {name}: `{}` has no such stage", parts.runs[0].pipeline);
@@ -187,10 +192,10 @@ impl Merged {
             overrides.initial_caches = part.overrides.initial_caches;
         }
 
-        if part.verdict == Verdict::Unfinished {
-            self.run.problems.push(format!("the job in {} never finished", part.out.display()));
-        } else {
+        if part.verdict != Verdict::Unfinished {
             self.copy_cases(&part.out.join("junit.xml"))?;
+        } else if part.stages.is_empty() || part.stages.iter().any(|stage| !stage.optional) {
+            self.run.problems.push(format!("the job in {} never finished", part.out.display()));
         }
         for mut stage in part.stages {
             let log = take_log(&mut stage, &part.out);

@@ -40,7 +40,7 @@ pub(super) fn read(
             command = command.arg(format!("{flag}={value}"));
         }
     }
-    let mut choices = users_choices(&workspace.source);
+    let mut choices = users_choices(&workspace.source)?;
     // gcovr takes a file that any filter matches, so ours would undo the user's.
     if !choices.iter().any(|flag| flag.starts_with("--filter=")) {
         choices.extend(tree.files.tops().map(|top| format!("--filter={}/", literal(top))));
@@ -62,13 +62,14 @@ pub(super) fn read(
 /// What the checkout's `gcovr.cfg` leaves out, as flags.
 ///
 /// Its other keys are about the project's own build folder and reports, and would break this call.
-fn users_choices(checkout: &Path) -> Vec<String> {
+fn users_choices(checkout: &Path) -> Result<Vec<String>, Error> {
     let bytes = fs::read(checkout.join("gcovr.cfg")).unwrap_or_default();
     let mut flags = Vec::new();
-    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
-        let line = line.replace('\t', " ");
+    let text = String::from_utf8_lossy(&bytes).replace('\t', " ");
+    for line in text.trim_start_matches('\u{feff}').split(['\n', '\r']) {
         let setting = line.split(" #").next().unwrap_or_default();
         let Some((key, value)) = setting.split_once('=') else { continue };
+        let key = key.trim().to_lowercase();
         let value = value.trim();
         let is_anchored = value.starts_with('/') || value.starts_with(".*");
         let path = if is_anchored {
@@ -76,16 +77,28 @@ fn users_choices(checkout: &Path) -> Vec<String> {
         } else {
             format!("{}/(?:{value})", literal(checkout))
         };
-        match key.trim() {
-            key @ ("filter" | "exclude") => flags.push(format!("--{key}={path}")),
+        let flag = match key.as_str() {
+            "filter" | "exclude" => format!("--{key}={path}"),
             "exclude-directories" | "gcov-exclude-directories" | "gcov-exclude-directory" => {
-                flags.push(format!("--exclude-directories={path}"));
+                format!("--exclude-directories={path}")
             }
-            key @ "exclude-lines-by-pattern" => flags.push(format!("--{key}={value}")),
-            _ => {}
+            "exclude-lines-by-pattern" => format!("--{key}={value}"),
+            "filters" | "excludes" => return Err(mistake(line, "write its key without the `s`")),
+            _ => continue,
+        };
+        if value.starts_with(['"', '\'', '“']) {
+            return Err(mistake(line, "write its value without quotes"));
         }
+        flags.push(flag);
     }
-    flags
+    Ok(flags)
+}
+
+fn mistake(line: &str, cure: &str) -> Error {
+    Error::Refused(format!(
+        "gcovr.cfg has `{}`, which would leave nothing out: {cure}",
+        line.trim()
+    ))
 }
 
 /// Keeps gcovr from following a link out of the tree, where it would find other runs' counts.

@@ -83,7 +83,7 @@ pub const FLAGS: &[Flag] = &[
         .values("DIR|URL#REF")
         .help("Build and install this CMake dependency first; repeat it, in order"),
     Flag::new(Group::What, "pin", |request| &mut request.overrides.pins)
-        .values("NAME=VALUE")
+        .values("NAME=COMMIT")
         .help("Take the dependency NAME at this commit, in place of its branch or tag"),
     Flag::new(Group::What, "sanitize", |request| &mut request.overrides.sanitizers)
         .values("KIND[,KIND]")
@@ -414,7 +414,7 @@ mod tests {
                 Some("TIME") => "2h",
                 Some("ENGINE") => "podman",
                 Some("ARCH") => "sm_80",
-                Some("NAME=VALUE") => "A=1",
+                Some("NAME=VALUE" | "NAME=COMMIT") => "A=1",
                 Some("FILE" | "DIR" | "DIR|URL#REF") => "/a",
                 Some("KIND[,KIND]") => "address,leak",
                 Some("I/N") => "2/3",

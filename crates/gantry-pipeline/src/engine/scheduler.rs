@@ -107,13 +107,27 @@ impl<'a> Scheduler<'a> {
         if let Err(interrupt) = self.cancel.check() {
             return Some(NotStarted::Interrupted(interrupt));
         }
-        let mut inputs = self.jobs[index].inputs().filter_map(|name| self.records.get(name));
-        let input = inputs.find(|input| !input.verdict.is_success())?;
+        let input = self.input_that_stops_all_of(&self.jobs[index])?;
         if input.skipped {
             Some(NotStarted::Skipped(why_not(input)))
         } else {
             Some(NotStarted::Prevented(why_not(input)))
         }
+    }
+
+    /// A stage that has given no output, if each of the job's stages depends on such a one.
+    ///
+    /// If any does not, the job has to start, and judges the others itself.
+    fn input_that_stops_all_of(&self, job: &ResolvedJob) -> Option<&StageRecord> {
+        let without_output =
+            |name: &String| self.records.get(name).filter(|input| !input.verdict.is_success());
+        let is_in_job = |name: &String| job.stages.iter().any(|stage| stage.name() == name);
+        // Inputs come first, so one that is in the job has been found to be stopped already.
+        let is_stopped = |name: &String| without_output(name).is_some() || is_in_job(name);
+        if !job.stages.iter().all(|stage| stage.traits().inputs.iter().any(is_stopped)) {
+            return None;
+        }
+        job.inputs().find_map(without_output)
     }
 
     fn leave_out(&mut self, index: usize, why: &NotStarted) {

@@ -104,7 +104,7 @@ impl ResolvedStage {
             // Code for Intel's GPUs is usually compiled when it first runs.
             None if vendor != Vendor::Intel && !self.request.no_gpu => Err(Error::Input(format!(
                 "{name} is built with no GPU, so it must be told which will test it: \
-                 give --gpu-arch, or set `gpu-arch` under [stages.\"{}\"] in the site file",
+                 set `gpu-arch` under [stages.\"{}\"] in the site file, or give `ci` --gpu-arch",
                 self.full_name()
             ))),
             _ => Ok(arch),

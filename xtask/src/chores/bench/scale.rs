@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use gantry_ci::anyhow::{Result, ensure};
 use gantry_ci::pipeline::record::{Run, Verdict};
-use xshell::Cmd;
+use xshell::{Cmd, cmd};
 
 use super::args::Name;
 use super::compile::prepare_xtask;
@@ -150,7 +150,6 @@ pub fn large_checkout(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
     let large = checkout(rig, "large", rig.scaled(200_000))?;
     let small = checkout(rig, "small", 0)?;
-    let peer = "the project without them";
 
     let meter = Meter::new(rig);
     let ten_stages = |dir: &Path| {
@@ -160,6 +159,7 @@ pub fn large_checkout(rig: &Rig) -> Result<()> {
     };
     let pairs = interleave(rig.rounds, || ten_stages(&large), || ten_stages(&small))?;
     let work = "10 stages in a checkout of 200,000 files*";
+    let peer = "the project without them";
     meter.print(Name::Files, Row::new(work, peer, Goal::MoreMs(3000.0), &pairs));
 
     // A shard reads every file, so that a merge can tell whether all had the same sources.
@@ -169,9 +169,10 @@ pub fn large_checkout(rig: &Rig) -> Result<()> {
         expect_verdict(Verdict::Partial, dir, 1, 1)?;
         Ok(wall)
     };
-    let pairs = interleave(rig.rounds, || shard(&large), || shard(&small))?;
-    let work = "A shard in that checkout*";
-    meter.print(Name::Files, Row::new(work, peer, Goal::MoreMs(3000.0), &pairs));
+    let checksums = || rig.wall(&large, cmd!(rig.sh, "sh -c 'git ls-files -z | xargs -0 sha1sum'"));
+    let pairs = interleave(rig.rounds, || shard(&large), checksums)?;
+    let work = "A shard in that checkout, which reads every file*";
+    meter.print(Name::Files, Row::new(work, "`sha1sum` of each", Goal::Times(2.0), &pairs));
     Ok(())
 }
 

@@ -85,8 +85,16 @@ pub(super) fn render(
     let mut files = Vec::new();
     for (file, event) in events {
         let mut jobs = render_jobs(wrapper, event);
-        let counted = github_own_jobs::to_count(&own_jobs(&file)?, &jobs.ids);
-        jobs.ids.extend(counted.with_context(|| file.clone())?);
+        let section = own_jobs(&file)?;
+        let counted =
+            github_own_jobs::to_count(&section, &jobs.ids).with_context(|| file.clone())?;
+        if wrapper.jobs.iter().any(|it| it.job.is_scheduled_only || it.job.reads_decision) {
+            let mut after_setup = jobs.ids.clone();
+            after_setup.retain(|id| !event.setup_ids().contains(id));
+            github_own_jobs::check_none_is_skipped(&section, &after_setup)
+                .with_context(|| file.clone())?;
+        }
+        jobs.ids.extend(counted);
         let text = match event {
             Event::Comment => comment_workflow(wrapper, jobs),
             Event::Other => event_workflow(wrapper, jobs),
@@ -223,9 +231,16 @@ fn stage_job(wrapper: &Wrapper, event: Event, ids: &Ids, index: usize, steps: &s
     // A job sees the outputs of only those that it names.
     needed.extend(&job.inputs_from);
     let mut needs = event.setup_ids();
-    let xtask = wrapper.xtask_for(placed);
-    if !xtask.is_first() {
-        needs.push(xtask.id());
+    // If another platform's xtask fails, its jobs are skipped too, which must not look harmless.
+    let mut on_platforms = vec![index];
+    if may_follow_a_skip {
+        on_platforms.extend(wrapper.graph.before(index));
+    }
+    for job in on_platforms {
+        let xtask = wrapper.xtask_for(&wrapper.jobs[job]);
+        if !xtask.is_first() && !needs.contains(&xtask.id()) {
+            needs.push(xtask.id());
+        }
     }
     needs.extend(needed.iter().filter_map(|need| ids.get(need).cloned()));
 

@@ -18,17 +18,45 @@ pub(super) fn to_count(section: &str, taken: &[String]) -> Result<Vec<String>> {
         let is_taken = ids.any(|other| other.eq_ignore_ascii_case(id));
         ensure!(!is_taken, "Gantry writes a job `{id}` too; give yours another id");
     }
-    let mut after_verdict = vec!["verdict"];
-    while let Some(awaited) = after_verdict.pop() {
+    take_followers(&mut jobs, vec!["verdict"]);
+    Ok(jobs.into_keys().map(str::to_owned).collect())
+}
+
+/// Fails if a job that counts would be skipped whenever a stage before one of `stage_jobs` is.
+///
+/// GitHub passes a skip down every chain of `needs`, and the verdict takes a skipped job for no failure.
+pub(super) fn check_none_is_skipped(section: &str, stage_jobs: &[String]) -> Result<()> {
+    let mut jobs = read(section);
+    take_followers(&mut jobs, vec!["verdict"]);
+    for (id, text) in take_followers(&mut jobs, stage_jobs.iter().map(String::as_str).collect()) {
+        // What comes after `steps` may be a step's own condition.
+        let heading = text.split("steps:").next().unwrap_or_default();
+        ensure!(
+            ["cancelled()", "always()", "failure()"].iter().any(|call| heading.contains(call)),
+            "GitHub would skip your job `{id}` in every run that leaves out a stage: before its \
+             `steps`, give it a line such as `if: ${{{{ !cancelled() && !failure() }}}}`"
+        );
+    }
+    Ok(())
+}
+
+/// Removes and returns the jobs that wait for any of `awaited`, directly or through each other.
+fn take_followers<'a>(
+    jobs: &mut BTreeMap<&'a str, String>,
+    mut awaited: Vec<&'a str>,
+) -> Vec<(&'a str, String)> {
+    let mut followers = Vec::new();
+    while let Some(earlier) = awaited.pop() {
         jobs.retain(|&id, text| {
-            let waits = needs(text).iter().any(|need| need.eq_ignore_ascii_case(awaited));
+            let waits = needs(text).iter().any(|need| need.eq_ignore_ascii_case(earlier));
             if waits {
-                after_verdict.push(id);
+                awaited.push(id);
+                followers.push((id, text.clone()));
             }
             !waits
         });
     }
-    Ok(jobs.into_keys().map(str::to_owned).collect())
+    followers
 }
 
 /// The text of each job without its comments, by the job's id.

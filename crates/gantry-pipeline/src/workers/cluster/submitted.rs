@@ -114,7 +114,10 @@ impl Submitted {
         let mut is_believed = false;
         let mut records = Vec::new();
         if let Ok(own) = Run::read(&self.out) {
-            is_believed = has_junit && outcome == Some(Outcome::Exited(own.exit_code.into()));
+            // In a job that was cancelled, "not run" would pass for a stage that was rightly left out.
+            is_believed = has_junit
+                && own.verdict != Verdict::Cancelled
+                && outcome == Some(Outcome::Exited(own.exit_code.into()));
             records = own.stages;
         }
         let job_started =

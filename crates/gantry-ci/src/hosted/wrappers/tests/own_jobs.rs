@@ -60,6 +60,29 @@ fn a_job_with_the_id_of_one_of_gantrys_is_refused() {
 }
 
 #[test]
+fn a_job_that_github_would_skip_along_with_a_stage_is_refused() {
+    let pipeline =
+        || Pipeline::new("solver").wave([stage("nightly").scheduled_only()]).wave([stage("end")]);
+    let generate = |condition: &str| {
+        let job =
+            format!("  windows:\n    needs: end\n{condition}    steps: [{{ if: always() }}]\n");
+        with_own_jobs(GITHUB, &job).generate(pipeline()).map(drop)
+    };
+    assert!(generate("").unwrap_err().contains("would skip your job `windows`"));
+    generate("    if: ${{ !cancelled() && !failure() }}\n").unwrap();
+}
+
+#[test]
+fn a_job_after_a_skip_needs_the_xtask_of_every_job_before_it() {
+    let pipeline = Pipeline::new("solver")
+        .wave([stage("arm").label("aarch64"), stage("nightly").scheduled_only()])
+        .wave([stage("publish")]);
+    let workflow = generated("hosts.github.labels.aarch64 = ['arm']", pipeline).yaml(GITHUB);
+    let needs = workflow["jobs"]["publish"]["needs"].as_array().unwrap();
+    assert!(needs.contains(&json!("xtask-aarch64")), "{needs:?}");
+}
+
+#[test]
 fn gitlab_has_the_stage_of_a_job_that_names_none() {
     let stages = generated("", demanding()).yaml(GITLAB)["stages"].clone();
     assert_eq!(stages.as_array().unwrap().last().unwrap(), "test");
