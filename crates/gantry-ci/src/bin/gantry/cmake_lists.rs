@@ -76,6 +76,11 @@ impl Project {
         Ok(Self { source: source.to_owned(), given: BTreeMap::new(), name, declaration, options })
     }
 
+    /// A project with no `CMakeLists.txt` at its top, of which nothing is known.
+    pub(crate) fn unknown(source: &Path) -> Self {
+        Self { source: source.to_owned(), ..Self::default() }
+    }
+
     /// Whether the project always enables this language, such as `CUDA`.
     pub(crate) fn is_written_in(&self, language: &str) -> bool {
         self.declaration.iter().skip(1).any(|word| word == language)

@@ -25,7 +25,8 @@ use crate::cmake_lists::Project;
 use crate::recipe::{PIPELINE, Recipe};
 
 /// The commands that need no stages, and so neither a CMake project nor its xtask.
-const STAGELESS: [&str; 6] = ["completions", "gpus", "init", "options", "results", "stats"];
+const STAGELESS: [&str; 7] =
+    ["completions", "gpus", "import", "init", "options", "results", "stats"];
 /// The commands that use the stages if there are any.
 const STAGES_OPTIONAL: [&str; 5] = ["clean", "doctor", "logs", "report", "toolchains"];
 
@@ -74,6 +75,7 @@ fn command_line(pipeline: Option<Pipeline>) -> Xtask {
     Xtask::new(pipeline)
         .program("gantry")
         .command("init", init::run)
+        .command("import", init::import::run)
         .command("options", options::run)
         .command("completions", completions)
 }

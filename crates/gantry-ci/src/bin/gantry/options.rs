@@ -18,7 +18,7 @@ use crate::handover;
 use crate::names::words;
 use crate::output::say;
 use crate::recipe::Recipe;
-use crate::variants::{FILE, HEADER, Variants};
+use crate::variants::{FILE, HEADER, Variants, add_imported, imported_in};
 
 /// Refresh xtask/src/options.rs, the project's CMake options as a Rust enum
 #[derive(clap::Args)]
@@ -62,6 +62,7 @@ pub(crate) fn run(arguments: Options, call: &Invocation) -> Result<u8> {
             "{FILE} is unchanged, since the project did not configure (-D sets a variable, and --with builds a package): {error:#}"
         );
     }
+    add_imported(&mut project, imported_in(&old));
     variants.update(&project);
     replace_file(&file, &variants.source(&project)).context(FILE)?;
 

@@ -1,4 +1,4 @@
-//! Prints the messages of `gantry init` and `gantry options`.
+//! Prints the messages of `gantry init`, `gantry import` and `gantry options`.
 
 use std::fmt::Display;
 use std::io::{self, Write};

@@ -2,13 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::cmake_lists::{Project, VERBS};
+use crate::cmake_lists::{Project, Switch, VERBS};
 use crate::names::{unique, words};
 
 /// The file that holds the enum.
 pub(crate) const FILE: &str = "xtask/src/options.rs";
 /// The first line of that file, by which Gantry knows that it may rewrite it.
 pub(crate) const HEADER: &str = "//! The project's CMake options. `gantry options` rewrites this list, and keeps renamed variants.\n";
+
+/// The help text of an option that only an imported Jenkinsfile names. Stages use it, so it stays.
+const IMPORTED: &str = "The Jenkinsfile set this option.";
 
 /// Each option's name in Rust, by its name in CMake.
 #[derive(Default)]
@@ -66,6 +69,19 @@ impl Variants {
         }
         source + "    }\n}\n"
     }
+}
+
+/// Adds the options that a Jenkinsfile sets, of which the project may declare some only at times.
+pub(crate) fn add_imported<'a>(project: &mut Project, options: impl IntoIterator<Item = &'a str>) {
+    for option in options {
+        let switch = Switch { help: IMPORTED.to_owned(), ..Switch::default() };
+        project.options.entry(option.to_owned()).or_insert(switch);
+    }
+}
+
+/// The options that [`add_imported`] added, in what [`Variants::source`] wrote.
+pub(crate) fn imported_in(source: &str) -> impl Iterator<Item = &str> {
+    source.split(IMPORTED).skip(1).filter_map(|after| after.split('"').nth(1))
 }
 
 /// The option's name in camel case, without the project's `prefix`.

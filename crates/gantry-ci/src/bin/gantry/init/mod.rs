@@ -1,9 +1,11 @@
 //! `gantry init`: adds an xtask to the project, with the settings that Cargo and git need for it.
 //!
-//! The submodules work out each file's text, and only this module writes.
+//! `gantry import` does the same with the stages of a Jenkinsfile. The submodules work out each
+//! file's text, and only this module writes.
 
 mod advice;
 mod cargo;
+pub(crate) mod import;
 mod origin;
 mod settings;
 mod stages;
@@ -24,6 +26,11 @@ use crate::output::say;
 use crate::recipe::Recipe;
 use crate::variants::{self, Variants};
 use crate::{handover, options};
+
+const LOCAL_ORIGIN: &str =
+    "xtask/Cargo.toml takes Gantry from this machine; for others, put git = \"URL\" there";
+const FOR_A_HOST: &str =
+    "For a CI host: cargo xtask generate --host github (or gitlab, or jenkins)";
 
 /// Add an xtask to this project, with a stage for each preset or back end
 #[derive(clap::Args)]
@@ -92,7 +99,7 @@ pub(crate) fn run(arguments: Init, call: &Invocation) -> Result<u8> {
     files.push(("xtask/src/main.rs", writer.source(&recipes)));
     files.push((variants::FILE, variants.source(&project)));
     for (name, text) in files {
-        write(root, name, &text).with_context(|| format!("writing {name}"))?;
+        say(write(root, name, &text)?);
     }
 
     for (name, reason) in left_out {
@@ -102,13 +109,11 @@ pub(crate) fn run(arguments: Init, call: &Invocation) -> Result<u8> {
         say(format!("warning: {warning}"));
     }
     if origin.is_local() {
-        say(
-            "warning: xtask/Cargo.toml takes Gantry from this machine; for others, put git = \"URL\" there",
-        );
+        say(format!("warning: {LOCAL_ORIGIN}"));
     }
-    match arguments.host.and_then(|host| host.to_possible_value()) {
-        Some(host) => generate(root, host.get_name())?,
-        None => say("\nFor a CI host: cargo xtask generate --host github (or gitlab, or jenkins)"),
+    match arguments.host {
+        Some(host) => generate(root, host, false)?,
+        None => say(format!("\n{FOR_A_HOST}")),
     }
     let names: Vec<_> = recipes.iter().map(|recipe| recipe.name.as_str()).collect();
     say(format!("Run the stages ({}): cargo xtask ci", names.join(", ")));
@@ -129,30 +134,40 @@ fn refuse_second_xtask(root: &Path) -> Result<()> {
     Ok(())
 }
 
-/// Creates or replaces a file. For one that exists, `text` is its old text with lines added.
-fn write(root: &Path, name: &str, text: &str) -> Result<()> {
+/// Creates a file, or replaces one with its old text and more lines. Returns a line that says which.
+fn write(root: &Path, name: &str, text: &str) -> Result<String> {
     let path = root.join(name);
+    let failure = || format!("writing {name}");
     let Ok(old) = path.canonicalize() else {
-        Shell::new()?.write_file(&path, text)?;
-        say(format!("created  {name}"));
-        return Ok(());
+        Shell::new()?.write_file(&path, text).with_context(failure)?;
+        return Ok(format!("created  {name}"));
     };
-    // Replace it in one step, so that a full disk cannot lose the old lines.
-    let draft = tempfile::NamedTempFile::new_in(old.parent().unwrap_or(root))?;
+    replace(&old, text).with_context(failure)?;
+    Ok(format!("added to {name}"))
+}
+
+/// Replaces a file in one step, so that a full disk cannot lose its old lines.
+fn replace(file: &Path, text: &str) -> Result<()> {
+    let draft = tempfile::NamedTempFile::new_in(file.with_file_name(""))?;
     fs::write(&draft, text)?;
-    fs::set_permissions(&draft, old.metadata()?.permissions())?;
-    draft.persist(old)?;
-    say(format!("added to {name}"));
+    fs::set_permissions(&draft, file.metadata()?.permissions())?;
+    draft.persist(file)?;
     Ok(())
 }
 
-fn generate(root: &Path, host: &str) -> Result<()> {
-    say("compiling the xtask, which writes the wrapper");
+/// Has the new xtask write a host's wrapper. With `is_quiet`, nothing goes to standard output.
+fn generate(root: &Path, host: Host, is_quiet: bool) -> Result<()> {
+    if !is_quiet {
+        say("compiling the xtask, which writes the wrapper");
+    }
+    let host = host.to_possible_value().context("the host has no name")?;
+    let host = host.get_name();
     let run = handover::RUN;
     let manifest = handover::MANIFEST;
     let sh = Shell::new()?;
     sh.change_dir(root);
-    let generate = xshell::cmd!(sh, "cargo {run...} {manifest} -- generate --host {host}");
+    let mut generate = xshell::cmd!(sh, "cargo {run...} {manifest} -- generate --host {host}");
+    generate.set_ignore_stdout(is_quiet);
     generate.quiet().run().with_context(|| {
         format!("the xtask is in place, but no wrapper; `cargo xtask generate --host {host}` tries again")
     })

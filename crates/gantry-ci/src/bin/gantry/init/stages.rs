@@ -31,7 +31,7 @@ impl Writer<'_> {
         let mut depends_on = Vec::new();
         for dependency in &self.settings.dependencies {
             let name = unique(&function_name(dependency.name(), "DEPENDENCY"), "_", &mut taken);
-            let body = self.dependency_body(dependency);
+            let body = joined(&dependency_calls(dependency, self.settings, self.project), 4);
             dependency_functions += &format!("\nfn {name}() -> Dependency {{\n    {body}\n}}\n");
             depends_on.push(format!(".depends_on(&{name}())"));
         }
@@ -66,14 +66,6 @@ fn main() -> ExitCode {{
 }}
 {functions}{dependency_functions}"
         )
-    }
-
-    fn dependency_body(&self, dependency: &Dependency) -> String {
-        let mut chain = vec![dependency.as_rust(&self.project.source)];
-        for define in self.settings.for_dependency(dependency, self.project) {
-            chain.push(format!(".setup(|tree| tree{})", define_call(define)));
-        }
-        joined(&chain, 4)
     }
 
     /// The body of the function that returns the recipe's stage.
@@ -158,7 +150,20 @@ pub(super) fn label(recipe: &Recipe, is_hosted: bool) -> Option<&'static str> {
     }
 }
 
-fn define_call(define: &Define) -> String {
+/// The chain of calls that describes a dependency, with the variables that are meant for it.
+pub(super) fn dependency_calls(
+    dependency: &Dependency,
+    settings: &Settings,
+    project: &Project,
+) -> Vec<String> {
+    let mut chain = vec![dependency.as_rust(&project.source)];
+    for define in settings.for_dependency(dependency, project) {
+        chain.push(format!(".setup(|tree| tree{})", define_call(define)));
+    }
+    chain
+}
+
+pub(super) fn define_call(define: &Define) -> String {
     format!(".define({:?}, {:?})", define.name, define.value)
 }
 

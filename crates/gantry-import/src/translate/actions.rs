@@ -1,0 +1,175 @@
+//! What a stage's function is to do. `translate` makes these values, and `rust` writes them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::groovy::Origin;
+use crate::model::Condition;
+use crate::report::Remarks;
+use crate::value::Value;
+
+pub(crate) type Variables = BTreeMap<String, Value>;
+
+/// The function of a stage or a hook, and what it needs of the stage.
+#[derive(Debug, Default)]
+pub(crate) struct Body {
+    pub(crate) actions: Vec<Action>,
+    pub(crate) trees: Vec<Tree>,
+    pub(crate) set_up: Vec<SetUp>,
+    pub(crate) artifacts: Vec<String>,
+    pub(crate) traces: Traces,
+    pub(crate) notes: Remarks,
+}
+
+/// What is known of the commands that stay shell, other than those that only print.
+#[derive(Debug, Default)]
+pub(crate) struct Traces {
+    /// Every name of a file or a program in them, and of the folders that they run in.
+    pub(crate) names: BTreeSet<String>,
+    /// Whether one of them runs in the checkout, and not in a tree.
+    pub(crate) uses_checkout: bool,
+}
+
+/// A number stands for one of the body's trees.
+#[derive(Debug)]
+pub(crate) enum Action {
+    Configure(usize),
+    /// The first build of a tree. No targets means the default one.
+    Build(usize, Vec<String>),
+    Install(usize),
+    Test(usize, Vec<TestSetting>),
+    /// Copies a folder of the checkout to a place in the stage's folder.
+    Copy {
+        from: String,
+        to: String,
+    },
+    Run(Command),
+    RunAsRoot(Command),
+    Retry(u32, Vec<Command>),
+    Note(Value),
+    Fail(Value),
+    /// Actions that must end within these seconds.
+    Timed(u64, Vec<Action>),
+    RecordReports {
+        patterns: Vec<String>,
+        may_be_missing: bool,
+    },
+    ExpectFiles(Vec<String>),
+    If(Condition, Vec<Action>),
+    /// The blocks `steps`, `always`, `success`, `failure` and `cleanup`.
+    WithPost([Vec<Action>; 5]),
+    Gap(Origin, String),
+}
+
+#[derive(Debug)]
+pub(crate) struct Command {
+    pub(crate) program: Program,
+    /// Where it runs, unless that is the top of the checkout.
+    pub(crate) dir: Option<Value>,
+    pub(crate) env: Variables,
+    /// Its limit in seconds.
+    pub(crate) timeout: Option<u64>,
+}
+
+#[derive(Debug)]
+pub(crate) enum Program {
+    Words(Vec<Value>),
+    /// A script for this shell, or with none for Jenkins' `sh -xe`.
+    Script {
+        shell: Vec<String>,
+        text: String,
+    },
+    /// One more target of a tree that is built already.
+    Target(usize, String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum TestSetting {
+    Include(Value),
+    Exclude(Value),
+    /// A number of tests at once, or with none as many as there are cores.
+    Parallel(Option<u32>),
+    Timeout(u64),
+    Args(Vec<String>),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub(crate) enum SetUp {
+    Source(String, Vec<String>),
+    Modules(Vec<String>),
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tree {
+    pub(crate) name: String,
+    /// Its build folder under Jenkins.
+    pub(crate) dir: String,
+    /// The folder of its project, unless that is the top of the checkout.
+    pub(crate) source: Option<Value>,
+    /// Where its sources are cloned from, if it is a dependency. `source` then starts at the clone.
+    pub(crate) repository: Option<Repository>,
+    /// Its install prefix under Jenkins. With none it installed into the system.
+    pub(crate) prefix: Option<String>,
+    pub(crate) defines: Vec<(String, Value)>,
+    pub(crate) initial_caches: Vec<Value>,
+    pub(crate) is_ninja: bool,
+    pub(crate) env: Variables,
+    /// The installed trees and dependencies that it uses.
+    pub(crate) against: Vec<usize>,
+    pub(crate) progress: Progress,
+}
+
+/// What has been done to a tree so far.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Progress {
+    pub(crate) is_built: bool,
+    pub(crate) has_default_target: bool,
+    pub(crate) has_other_targets: bool,
+    pub(crate) is_installed: bool,
+    pub(crate) is_tested: bool,
+    pub(crate) is_removed: bool,
+    /// Whether its Rust variable lies in a block that has ended.
+    pub(crate) is_out_of_scope: bool,
+    /// Its variables as the script gave them.
+    pub(crate) env: Variables,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Repository {
+    pub(crate) url: String,
+    pub(crate) reference: String,
+    /// The clone's folder under Jenkins.
+    pub(crate) dir: String,
+}
+
+impl Body {
+    pub(crate) fn has_commands(&self) -> bool {
+        !self.traces.names.is_empty()
+    }
+
+    /// Its actions, with those inside them.
+    pub(crate) fn all_actions(&self) -> Vec<&Action> {
+        let mut all = Vec::new();
+        let mut waiting = Vec::from_iter(&self.actions);
+        while let Some(action) = waiting.pop() {
+            match action {
+                Action::Timed(_, inner) | Action::If(_, inner) => waiting.extend(inner),
+                Action::WithPost(blocks) => waiting.extend(blocks.iter().flatten()),
+                _ => {}
+            }
+            all.push(action);
+        }
+        all
+    }
+}
+
+/// Whether these actions are sure to run a test if they succeed.
+pub(crate) fn always_test(actions: &[Action]) -> bool {
+    actions.iter().any(|action| match action {
+        Action::Test(..) | Action::RecordReports { may_be_missing: false, .. } => true,
+        Action::Timed(_, inner) => always_test(inner),
+        Action::WithPost([steps, always, success, ..]) => {
+            always_test(steps) || always_test(always) || always_test(success)
+        }
+        _ => false,
+    })
+}
