@@ -78,7 +78,7 @@ pub(crate) struct Agent {
     pub(crate) env: Vec<(String, Value)>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Image {
     Named(Value),
     Dockerfile {
@@ -158,6 +158,17 @@ pub(crate) enum StepKind {
     },
     /// Something that is not understood, and why.
     Gap(String),
+}
+
+impl Agent {
+    /// Whether both ask for the same machine and container.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.label == other.label
+            && self.image == other.image
+            && self.gpus == other.gpus
+            && self.run_args == other.run_args
+            && self.volumes == other.volumes
+    }
 }
 
 impl Post {

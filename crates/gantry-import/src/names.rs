@@ -1,6 +1,6 @@
 //! Turns a Jenkinsfile's free text into names for stages, trees and Rust items.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 /// Names of stages are names of folders too.
 const LONGEST: usize = 60;
@@ -23,19 +23,28 @@ pub(crate) fn identifier(text: &str, kind: &str) -> String {
     if name.starts_with(char::is_alphabetic) { name } else { format!("{kind}_{name}") }
 }
 
-/// The names that are in use.
+/// The names that are in use, each with the last number that was put after it.
 #[derive(Debug, Clone, Default)]
-pub(crate) struct Taken(pub(crate) BTreeSet<String>);
+pub(crate) struct Taken(BTreeMap<String, usize>);
 
 impl Taken {
+    pub(crate) fn of<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        Self(names.into_iter().map(|name| (name.to_owned(), 1)).collect())
+    }
+
+    pub(crate) fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
     /// Takes `name`, with a number after it if it is in use.
     pub(crate) fn unique(&mut self, name: &str, separator: &str) -> String {
         let mut candidate = name.to_owned();
-        let mut number = 2;
-        while !self.0.insert(candidate.clone()) {
+        while self.has(&candidate) {
+            let number = self.0.entry(name.to_owned()).or_default();
+            *number += 1;
             candidate = format!("{name}{separator}{number}");
-            number += 1;
         }
+        self.0.insert(candidate.clone(), 1);
         candidate
     }
 }

@@ -37,7 +37,10 @@ impl Reader<'_> {
             gaps.push(scope.gap(statement.origin, "this agent is not translated"));
         }
         for (name, value) in &agent.env {
-            scope.set(name, Variable::Set(value.clone()));
+            // Jenkins gives a container the pipeline's variables after these.
+            if !matches!(scope.env.get(name), Some(Variable::Set(_) | Variable::Secret)) {
+                scope.set(name, Variable::Set(value.clone()));
+            }
         }
         Rc::new(agent)
     }

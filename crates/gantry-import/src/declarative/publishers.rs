@@ -34,6 +34,12 @@ pub(super) fn read(
             let may_be_missing = call.is_true("allowEmptyArchive") || call.name == "archive";
             vec![StepKind::Artifacts { patterns, may_be_missing }]
         }
+        "publishHTML" => {
+            let report = call.main("target").and_then(Expr::call).unwrap_or(call);
+            let folder = Expr::Literal(format!("{}/", scope.text(report.named("reportDir")?)?));
+            let patterns = patterns(&folder, scope).filter(|patterns| patterns != &["**"])?;
+            vec![StepKind::Artifacts { patterns, may_be_missing: report.is_true("allowMissing") }]
+        }
         _ => return None,
     };
     Some(kinds.into_iter().map(|kind| scope.step(origin, kind)).collect())

@@ -172,7 +172,13 @@ impl Reader<'_> {
         for line in sections.body("when") {
             match when::read(line, &own.scope) {
                 Some(Condition::Fixed(true)) => {}
-                Some(condition) => own.conditions.push(condition),
+                Some(condition) => {
+                    if condition.is_declarable() {
+                        let note = "a stage runs in spite of its `when` if you name it, or if a fact is unknown";
+                        self.notes.add(line.origin.line, note);
+                    }
+                    own.conditions.push(condition);
+                }
                 None => {
                     own.gaps.push(own.scope.gap(line.origin, "this condition is not translated"))
                 }
@@ -210,7 +216,8 @@ impl Reader<'_> {
         let mut is_advisory = false;
         if let [only] = statements
             && let Some(call) = only.call().filter(|call| tolerates_failure(call, &own.scope))
-            && own.gaps.is_empty()
+            && own.limits.is_empty()
+            && post.all_steps().is_empty()
         {
             statements = call.body();
             is_advisory = true;

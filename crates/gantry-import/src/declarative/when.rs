@@ -60,9 +60,10 @@ fn pattern(call: &Call, scope: &Scope) -> Option<String> {
         Some(comparator) => ["GLOB", "EQUALS"].contains(&scope.text(comparator)?.as_str()),
         None => true,
     };
-    let pattern = scope.text(call.main("pattern")?)?;
-    let is_plain =
-        is_glob && !pattern.contains(['?', '!']) && call.has_only(&["pattern", "comparator"]);
+    let pattern = scope.text(call.main("pattern").or(call.named("glob"))?)?;
+    let is_plain = is_glob
+        && !pattern.contains(['?', '!'])
+        && call.has_only(&["pattern", "glob", "comparator"]);
     is_plain.then_some(pattern)
 }
 
@@ -122,6 +123,7 @@ fn combine(mut conditions: Vec<Condition>, needs_all: bool) -> Condition {
         return Condition::Fixed(!needs_all);
     }
     conditions.retain(|condition| *condition != Condition::Fixed(needs_all));
+    conditions.dedup();
     match conditions.len() {
         0 => Condition::Fixed(needs_all),
         1 => conditions.remove(0),

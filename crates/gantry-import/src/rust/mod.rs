@@ -18,7 +18,7 @@ use crate::translate::Plan;
 const RESERVED: &str = "abstract as async await become box break const continue crate do dyn else \
     enum extern false final fn for gen if impl in let loop macro match mod move mut override priv \
     pub ref return self static struct super trait true try type typeof unsafe unsized use virtual \
-    where while yield by_hand changed cx drop earlier hours main minutes on_branch on_schedule \
+    where while yield by_hand changed cx drop earlier foo baz quux hours main minutes on_branch on_schedule \
     on_tag pipeline start tests tree v";
 
 struct Writer<'a> {
@@ -60,9 +60,7 @@ pub(crate) fn sources(
         extra_calls,
         denies_warnings: plan.settings.warning_gate.is_some(),
         keeps_volumes,
-        names: Taken(
-            RESERVED.split_whitespace().chain(helpers::names()).map(str::to_owned).collect(),
-        ),
+        names: Taken::of(RESERVED.split_whitespace().chain(helpers::names())),
         function: String::new(),
         constants: BTreeMap::new(),
         new_constants: String::new(),
@@ -77,7 +75,10 @@ pub(crate) fn sources(
     let shared = writer.with_constants(&shared);
     let pipeline = writer.pipeline(plan, &import.report.pipeline, &functions);
     let mut items = writer.with_constants(&format!("\n{pipeline}")) + &shared;
+    // A stage has constants of its own, so that it can be changed by itself.
+    let common_constants = writer.constants.clone();
     for (stage, function) in plan.stages.iter().zip(functions) {
+        writer.constants.clone_from(&common_constants);
         writer.function = function;
         let code = writer.stage(stage);
         items += &writer.with_constants(&format!("\n{code}"));
@@ -96,7 +97,7 @@ pub(crate) fn sources(
 impl Writer<'_> {
     fn function_name(&mut self, stage: &str) -> String {
         let mut name = identifier(stage, "stage");
-        if self.names.0.contains(&name) || name.starts_with("on_") {
+        if self.names.has(&name) || name.starts_with("on_") {
             name += "_stage";
         }
         self.names.unique(&name, "_")

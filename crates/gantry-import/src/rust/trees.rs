@@ -9,6 +9,8 @@ use crate::translate::actions::{Body, Tree};
 use crate::translate::bare_name;
 use crate::value::{Piece, Value};
 
+/// A function for fewer settings would hide more than it saves.
+const LEAST_SHARED: usize = 2;
 const BUILD_TYPES: [&str; 4] = ["Debug", "Release", "RelWithDebInfo", "MinSizeRel"];
 const STANDARDS: [&str; 6] = ["11", "14", "17", "20", "23", "26"];
 const COMPILERS: [(&str, &str); 5] = [
@@ -90,6 +92,9 @@ impl Writer<'_> {
         };
         if tree.is_ninja {
             add(Kind::Plain, "generator", "Generator::Ninja");
+        } else if tree.progress.has_other_targets {
+            // A project's own targets often call make.
+            add(Kind::Plain, "generator", "Generator::Make");
         }
         if uses_ccache(tree) {
             add(Kind::Plain, "ccache", "Ccache::Required");
@@ -186,7 +191,7 @@ impl Writer<'_> {
         let mut functions = String::new();
         for (name, trees) in by_name {
             let settings = most_shared(&trees);
-            if settings.len() < 2 {
+            if settings.len() < LEAST_SHARED {
                 continue;
             }
             let function = self.names.unique(&format!("{}_tree", identifier(name, "the")), "_");

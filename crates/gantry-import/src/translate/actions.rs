@@ -7,6 +7,9 @@ use crate::model::Condition;
 use crate::report::Remarks;
 use crate::value::Value;
 
+pub(super) const BUILD_TOOLS: [&str; 7] =
+    ["cmake", "cmake3", "ctest", "ctest3", "make", "gmake", "ninja"];
+
 pub(crate) type Variables = BTreeMap<String, Value>;
 
 /// The function of a stage or a hook, and what it needs of the stage.
@@ -144,6 +147,14 @@ pub(crate) struct Repository {
 impl Body {
     pub(crate) fn has_commands(&self) -> bool {
         !self.traces.names.is_empty()
+    }
+
+    pub(crate) fn builds_in_shell(&self) -> bool {
+        BUILD_TOOLS.iter().any(|tool| self.traces.names.contains(*tool))
+    }
+
+    pub(crate) fn has_gap(&self) -> bool {
+        self.all_actions().iter().any(|action| matches!(action, Action::Gap(..)))
     }
 
     /// Its actions, with those inside them.

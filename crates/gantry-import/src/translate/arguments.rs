@@ -4,6 +4,7 @@
 //! stays as it is. The arguments that are skipped change only what is printed, or how many jobs run.
 
 use super::actions::TestSetting;
+use super::places::has_parent;
 use crate::value::{Piece, Value};
 
 #[derive(Debug, Default)]
@@ -81,7 +82,12 @@ impl Words<'_> {
         }
         let is_count = |word: &Value| match word.pieces() {
             [Piece::Text(text)] => text.parse::<u32>().is_ok(),
-            [Piece::Cores | Piece::Variable(_) | Piece::Setting { .. }] => true,
+            [Piece::Cores] => true,
+            // Any other variable might hold targets.
+            [Piece::Variable(name) | Piece::Setting { name, .. }] => {
+                let name = name.to_uppercase();
+                ["CORE", "CPU", "JOBS", "PROC", "THREADS"].iter().any(|it| name.contains(it))
+            }
             _ => false,
         };
         if self.0.first().is_some_and(is_count) { self.take() } else { Some(Piece::Cores.into()) }
@@ -201,9 +207,17 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
         "--no-tests=error",
         "--force-new-ctest-process",
     ];
-    let sizes = ["--test-output-size-passed", "--test-output-size-failed", "--output-junit"];
-    let passed_on =
-        ["-LE", "--label-exclude", "-L", "--label-regex", "-C", "--build-config", "--repeat"];
+    let sizes = ["--test-output-size-passed", "--test-output-size-failed"];
+    let passed_on = [
+        "-LE",
+        "--label-exclude",
+        "-L",
+        "--label-regex",
+        "-C",
+        "--build-config",
+        "--repeat",
+        "--output-junit",
+    ];
     let mut words = Words(arguments);
     let mut dir = None;
     let mut include = None;
@@ -232,7 +246,8 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
             settings.push(TestSetting::Args(vec![flag]));
         } else {
             let flag = words.take_if(|flag| passed_on.contains(&flag))?;
-            settings.push(TestSetting::Args(vec![flag, words.take()?.text()?.to_owned()]));
+            let value = words.take()?.text().filter(|value| !has_parent(value))?.to_owned();
+            settings.push(TestSetting::Args(vec![flag, value]));
         }
     }
     // An unknown pattern could be empty, and an empty one means something else to CTest.

@@ -6,8 +6,8 @@
 
 use std::collections::BTreeSet;
 
-use super::actions::{Action, Body, SetUp, Traces, Variables};
-use super::commands::BUILD_TOOLS;
+use super::actions::{Action, BUILD_TOOLS, Body, SetUp, Traces, Variables};
+
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
@@ -48,7 +48,7 @@ pub(super) struct Translator<'a> {
     pub(super) traces: Traces,
     pub(super) notes: Remarks,
     /// The line of the step that is being translated.
-    line: usize,
+    pub(super) line: usize,
 }
 
 /// Translates `steps`. With `keeps_shell` it makes no trees.
@@ -81,7 +81,9 @@ pub(super) fn translate(
     });
     typed.unwrap_or_else(|(line, Obstacle(why))| {
         let mut body = as_shell();
-        body.notes.add(line, format!("the stage's build stays shell, since {why}"));
+        if body.builds_in_shell() {
+            body.notes.add(line, format!("the stage's build stays shell, since {why}"));
+        }
         body
     })
 }
@@ -113,9 +115,13 @@ impl Survey {
         survey
     }
 
+    pub(super) fn folders(&self) -> impl Iterator<Item = &String> {
+        self.trees.iter().chain(&self.prefixes).chain(&self.clones)
+    }
+
     /// Whether `folder` is a tree, a prefix or a clone, or a folder for those alone.
     pub(super) fn is_only_for_building(&self, folder: &str) -> bool {
-        self.trees.iter().chain(&self.prefixes).chain(&self.clones).any(|it| holds(folder, it))
+        self.folders().any(|it| holds(folder, it))
             && !self.sources.iter().any(|source| holds(folder, source))
     }
 }
@@ -195,6 +201,9 @@ impl<'a> Translator<'a> {
         if script.commands.as_deref().is_some_and(only_tends_ccache) {
             self.notes.add(self.line, CCACHE_NOTE);
             return Ok(Vec::new());
+        }
+        if let Some(action) = self.as_root(&script, step) {
+            return Ok(vec![action]);
         }
         if matches!(self.mode, Mode::Shell) {
             return self.keep_script(&script, step);

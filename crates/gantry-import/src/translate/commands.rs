@@ -4,19 +4,18 @@
 //! then stay only if every path that it could use is in its words, where it can be rewritten.
 //! Any other might look for a tree in its old place, so the whole stage has to stay shell.
 
-use super::actions::{Action, Command, Program, Variables};
+use super::actions::{Action, BUILD_TOOLS, Command, Program, Variables};
 use super::body::{Mode, Translator};
 use super::places::has_parent;
+use super::relocation::MAY_USE_TREE;
 use super::script::Shell;
 use super::{Obstacle, Outcome};
 use crate::model::{LOST_VARIABLES, Step, Variable};
 use crate::names::{files_in, is_variable, variables_in};
-use crate::paths::{self, holds, last_name};
+use crate::paths::{holds, last_name};
 use crate::shell::{self, Script, text};
 use crate::value::{Piece, Value};
 
-pub(super) const BUILD_TOOLS: [&str; 7] =
-    ["cmake", "cmake3", "ctest", "ctest3", "make", "gmake", "ninja"];
 /// The commands that change the shell that runs them.
 const CHANGE_THE_SHELL: [&str; 27] = [
     ".", "alias", "builtin", "cd", "command", "conda", "declare", "eval", "exec", "exit", "export",
@@ -46,33 +45,8 @@ const ONLY_PRINT: [&str; 17] = [
     "uname",
     "whoami",
 ];
-/// The programs that use only the files that they are given.
-const FILE_TOOLS: [&str; 18] = [
-    "cat",
-    "chmod",
-    "cmp",
-    "cp",
-    "diff",
-    "du",
-    "file",
-    "grep",
-    "head",
-    "ldd",
-    "ls",
-    "md5sum",
-    "mkdir",
-    "sha256sum",
-    "stat",
-    "tail",
-    "test",
-    "touch",
-];
-const LAUNCHERS: [&str; 6] =
-    ["compute-sanitizer", "mpiexec", "mpirun", "srun", "timeout", "valgrind"];
 /// The programs that change a container's system, and need root for that.
 const NEED_ROOT: [&str; 7] = ["apk", "apt", "apt-get", "dnf", "ldconfig", "yum", "zypper"];
-
-const MAY_USE_TREE: Obstacle = Obstacle("a command may look for a build folder in its old place");
 
 impl Translator<'_> {
     /// Keeps a script whole.
@@ -82,23 +56,34 @@ impl Translator<'_> {
         let commands = script.commands.as_deref().unwrap_or_default();
         if let [only] = commands
             && let Some(words) = plain_words(only, shell::words::arguments(&only.words, &|_| None))
-            && !needs_root(commands)
         {
             return self.run_words(words, step, &step.dir, &env);
         }
-        let text = text::tidy(script.body);
         let only_prints = !commands.is_empty() && commands.iter().all(only_prints);
-        let mut actions = self.run_text(&script.shell, text, only_prints, step, &step.dir, &env)?;
-        if self.is_in_container
-            && needs_root(commands)
-            && let Some(Action::Run(command)) =
-                actions.pop_if(|last| matches!(last, Action::Run(_)))
+        self.run_text(&script.shell, text::tidy(script.body), only_prints, step, &step.dir, &env)
+    }
+
+    /// Has a script run as root, if all that it does is to change its container's system.
+    pub(super) fn as_root(&mut self, script: &Script<'_>, step: &Step) -> Option<Action> {
+        let commands = script.commands.as_deref()?;
+        let is_first = self.places.moved().is_empty() && step.dir.is_empty();
+        if !self.is_in_container
+            || !is_first
+            || commands.is_empty()
+            || !commands.iter().all(needs_root)
         {
-            self.notes
-                .add(step.origin.line, "a script that changes the container's system runs as root");
-            actions.push(Action::RunAsRoot(command));
+            return None;
         }
-        Ok(actions)
+        self.notes.add(self.line, "a script that changes the container's system runs as root");
+        self.traces.names.extend(commands.iter().map(|command| command.programs[0].clone()));
+        let program =
+            Program::Script { shell: script.shell.clone(), text: text::tidy(script.body) };
+        Some(Action::RunAsRoot(Command {
+            program,
+            dir: None,
+            env: self.own_variables(step),
+            timeout: None,
+        }))
     }
 
     /// Keeps one command of a script whose others are typed.
@@ -168,7 +153,7 @@ impl Translator<'_> {
         }
         if !only_prints {
             self.check_text(&text, dir)?;
-            self.leave_traces(&text, dir);
+            self.leave_traces(&text, dir, step);
         }
         self.run(Program::Script { shell: shell.to_vec(), text }, only_prints, step, dir, &env)
     }
@@ -218,91 +203,17 @@ impl Translator<'_> {
             if self.places.moved().is_empty() {
                 self.check_names(&text, dir)?;
             } else {
-                words = self.relocate_words(&words, dir)?;
+                words = self.places.relocate_words(&words, dir)?;
             }
-            self.leave_traces(&text, dir);
+            self.leave_traces(&text, dir, step);
         }
         self.run(Program::Words(words), only_prints, step, dir, env)
     }
 
-    fn relocate_words(&self, words: &[Value], dir: &str) -> Outcome<Vec<Value>> {
-        let program = words[0].text().unwrap_or_default();
-        let is_installed_outside = self.places.trees.iter().any(|tree| {
-            tree.progress.is_installed && tree.prefix.as_ref().is_none_or(|it| it.starts_with('/'))
-        });
-        let mut names = words.iter().flat_map(Value::texts).flat_map(files_in);
-        if is_installed_outside || names.any(|name| BUILD_TOOLS.contains(&name)) {
-            return Err(MAY_USE_TREE);
+    fn leave_traces(&mut self, text: &str, dir: &str, step: &Step) {
+        if self.places.tree_at(dir).is_none() && files_in(text).any(|name| name == "rm") {
+            self.notes.add(step.origin.line, "an `rm` is kept, and now runs in your checkout");
         }
-        let mut relocated = Vec::new();
-        for (index, word) in words.iter().enumerate() {
-            let is_on_path = index == 0 && word.text().is_some_and(|it| !it.contains('/'));
-            relocated.push(if is_on_path {
-                word.clone()
-            } else {
-                self.relocate_word(word, program, dir)?
-            });
-        }
-        let is_moved = |word: &Value| word.pieces().contains(&Piece::Folder);
-        let starts_built_program = is_moved(&relocated[0])
-            || (LAUNCHERS.contains(&program) && relocated.iter().any(is_moved));
-        // A script of the project's may find a tree from its own place.
-        let is_script = |word: &Value| {
-            word.pieces().contains(&Piece::Checkout)
-                && [".sh", ".py"].iter().any(|end| word.contains(end))
-        };
-        let runs_script =
-            relocated[0].pieces().contains(&Piece::Checkout) || relocated.iter().any(is_script);
-        let is_in_tree = self.places.tree_at(dir).is_some() && !runs_script;
-        if !is_in_tree && !starts_built_program && !FILE_TOOLS.contains(&program) {
-            return Err(MAY_USE_TREE);
-        }
-        Ok(relocated)
-    }
-
-    fn relocate_word(&self, word: &Value, program: &str, dir: &str) -> Outcome<Value> {
-        let moved = self.places.moved();
-        let has_moved_inside = |path: &str| moved.iter().any(|it| *it != path && holds(path, it));
-        let Some(text) = word.text() else {
-            if word.path(dir).is_some_and(|path| has_moved_inside(&path)) {
-                return Err(MAY_USE_TREE);
-            }
-            return self.places.relocate(word);
-        };
-        let start = match text.split_once('=') {
-            Some((name, _)) => name.len() + 1,
-            None if text.starts_with("-I") || text.starts_with("-L") => 2,
-            None => 0,
-        };
-        let (flag, given) = text.split_at(start);
-        let is_in_tree = self.places.tree_at(dir).is_some();
-        let may_be_several = given.starts_with('-') || given.contains([' ', ':', ';', ',']);
-        if may_be_several || given.is_empty() {
-            let names_moved =
-                files_in(text).any(|name| moved.iter().any(|it| last_name(it) == name));
-            return if has_parent(text) || (names_moved && !is_in_tree) {
-                Err(MAY_USE_TREE)
-            } else {
-                Ok(word.clone())
-            };
-        }
-        let path = paths::join(dir, given).ok_or(MAY_USE_TREE)?;
-        let is_installed = !self.places.installed_at(&path).is_empty();
-        if is_in_tree && !has_parent(given) && !given.starts_with('/') && !is_installed {
-            return Ok(word.clone());
-        }
-        // A moved folder has another name, and a word such as `build` need not be a path at all.
-        let is_whole = moved.contains(&path.as_str()) && !["ls", "du", "test"].contains(&program);
-        if has_moved_inside(&path) || is_whole {
-            return Err(MAY_USE_TREE);
-        }
-        if self.places.in_folder(&path)?.is_none() && !is_in_tree && !has_parent(given) {
-            return Ok(word.clone());
-        }
-        Ok(Value::join(&[flag.into(), self.places.locate(&path)?], ""))
-    }
-
-    fn leave_traces(&mut self, text: &str, dir: &str) {
         self.traces.names.extend(files_in(text).chain(files_in(dir)).map(str::to_owned));
         self.traces.uses_checkout |= self.places.tree_at(dir).is_none();
     }
@@ -385,11 +296,12 @@ fn only_prints(command: &shell::Command) -> bool {
     command.is_simple && prints(&words) && !command.text.contains(['(', '`'])
 }
 
-/// Whether the commands do nothing but change the system.
-fn needs_root(commands: &[shell::Command]) -> bool {
-    let changes_system = |command: &shell::Command| match &command.words[..] {
-        [echo, .., to, file] if echo == "echo" => to.starts_with('>') && file.starts_with("/etc/"),
-        _ => command.is_simple && NEED_ROOT.contains(&command.programs[0].as_str()),
-    };
-    !commands.is_empty() && commands.iter().all(changes_system)
+fn needs_root(command: &shell::Command) -> bool {
+    if let [echo, .., to, file] = &command.words[..]
+        && echo == "echo"
+    {
+        return command.programs.len() == 1 && to.starts_with('>') && file.starts_with("/etc/");
+    }
+    let program = command.words.iter().find(|word| !word.contains('='));
+    command.is_simple && program.is_some_and(|it| NEED_ROOT.contains(&it.as_str()))
 }

@@ -23,6 +23,7 @@ impl Translator<'_> {
             let mut tested = trees.iter().filter(|tree| tree.progress.is_tested);
             match tested.clone().find(|tree| holds(&tree.dir, pattern)) {
                 Some(_) => is_ctest || !has_other_writers,
+                None if is_ctest => !self.traces.names.contains("ctest") && tested.next().is_some(),
                 None => !has_other_writers && tested.next().is_some(),
             }
         };

@@ -91,7 +91,9 @@ impl<'a> Grouping<'a> {
             return false;
         }
         self.join(range);
-        self.groups[start].stage.post = std::mem::take(post);
+        let stage = &mut self.groups[start].stage;
+        stage.post = std::mem::take(post);
+        stage.is_advisory = false;
         true
     }
 
@@ -105,9 +107,14 @@ impl<'a> Grouping<'a> {
                 let agent = &self.groups[*earlier].stage.agent;
                 let shares_container =
                     agent.image.is_some() && Rc::ptr_eq(agent, &group.stage.agent);
-                agent.workspace == group.stage.agent.workspace
-                    && waves[*earlier] < waves[later]
-                    && needs(&bodies[later], &bodies[*earlier], shares_container)
+                if waves[*earlier] >= waves[later] {
+                    return false;
+                }
+                if agent.workspace == group.stage.agent.workspace {
+                    return needs(&bodies[later], &bodies[*earlier], shares_container);
+                }
+                // With few machines, two stages that ask for the same agent get the same workspace.
+                agent.is_like(&group.stage.agent) && borrows_tree(&bodies[later], &bodies[*earlier])
             };
             let Some(mut start) = (0..later).find(is_needed) else { continue };
             while let Some(overlapping) = spans.pop_if(|span| span.end > start) {
@@ -120,9 +127,10 @@ impl<'a> Grouping<'a> {
                 self.join(span);
                 continue;
             }
-            let workspace = self.groups[span.start].stage.agent.workspace;
+            let ends =
+                [span.start, span.end - 1].map(|index| self.groups[index].stage.agent.workspace);
             for group in
-                self.groups[span].iter_mut().filter(|it| it.stage.agent.workspace == workspace)
+                self.groups[span].iter_mut().filter(|it| ends.contains(&it.stage.agent.workspace))
             {
                 let note = "stages that share files but cannot be joined stay shell, and share no container";
                 self.notes.add(group.stage.origin.line, note);
@@ -135,7 +143,7 @@ impl<'a> Grouping<'a> {
         let groups = &self.groups[range];
         let is_common = |condition| groups.iter().all(|it| it.stage.conditions.contains(condition));
         groups.iter().all(|group| {
-            Rc::ptr_eq(&group.stage.agent, &groups[0].stage.agent)
+            group.stage.agent.is_like(&groups[0].stage.agent)
                 && group.stage.conditions.iter().all(|it| it.is_testable() || is_common(it))
         })
     }
@@ -230,6 +238,13 @@ fn needs(later: &Body, earlier: &Body, shares_container: bool) -> bool {
             || tree.progress.is_installed
             || later.trees.iter().any(|own| own.dir == tree.dir)
     })
+}
+
+/// Whether a stage's commands name an earlier one's build folder, and do not make it themselves.
+fn borrows_tree(later: &Body, earlier: &Body) -> bool {
+    let has = |name: &str| later.traces.names.contains(name);
+    let makes_its_own = !later.trees.is_empty() || has("mkdir") || has("-B");
+    !makes_its_own && earlier.trees.iter().any(|tree| has(last_name(&tree.dir)))
 }
 
 /// Whether these steps read reports or keep artifacts.

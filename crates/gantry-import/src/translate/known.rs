@@ -27,9 +27,9 @@ impl Translator<'_> {
             self.notes.add(line, CCACHE_NOTE);
             return Ok(Some(Vec::new()));
         }
-        if let Some(actions) = self.tidy_folders(words, shell) {
+        if self.tidy_folders(words, shell).is_some() {
             self.notes.add(line, "removing and making build folders is dropped: trees start empty");
-            return Ok(Some(actions));
+            return Ok(Some(Vec::new()));
         }
         let Some(words) = shell.expand(words) else { return Ok(None) };
         let Some(program) = words.first().and_then(Value::text) else { return Ok(None) };
@@ -52,6 +52,11 @@ impl Translator<'_> {
             }
             ("ctest" | "ctest3", _) => self.test_command(&words[1..], here, &env)?,
             ("git", Some("clone")) => self.clone_command(&words[2..], here).map(|()| Vec::new()),
+            ("git", Some("rev-parse" | "log" | "describe")) if self.is_clone(here) => {
+                self.notes
+                    .add(line, "printing a clone's commit is dropped: the run's record has it");
+                Some(Vec::new())
+            }
             ("git", Some("checkout")) => {
                 self.checkout_command(&words[2..], here).map(|()| Vec::new())
             }
@@ -67,23 +72,23 @@ impl Translator<'_> {
     }
 
     /// Drops an `rm` or a `mkdir` of what is to be a tree, a prefix or a clone.
-    fn tidy_folders(&mut self, words: &[String], shell: &Shell<'_>) -> Option<Vec<Action>> {
-        let (program, words) = words.split_first()?;
-        let flags: &[&str] = match program.as_str() {
-            "rm" => &["-rf", "-fr", "-Rf", "-fR", "-r", "-f"],
-            "mkdir" => &["-p"],
+    fn tidy_folders(&mut self, words: &[String], shell: &Shell<'_>) -> Option<()> {
+        let words: Vec<_> = words.iter().map(String::as_str).collect();
+        let (removes, operands) = match &words[..] {
+            ["rm", rest @ ..] | ["cmake", "-E", "remove_directory" | "rm", rest @ ..] => {
+                (true, rest)
+            }
+            ["mkdir", rest @ ..] | ["cmake", "-E", "make_directory", rest @ ..] => (false, rest),
             _ => return None,
         };
+        let flags = ["-p", "-r", "-f", "-rf", "-fr", "-Rf", "-fR"];
         let mut folders = Vec::new();
-        for word in words.iter().filter(|word| !flags.contains(&word.as_str())) {
-            // To empty a folder is as good as to remove it.
-            let word = if word == "*" { "." } else { word.strip_suffix("/*").unwrap_or(word) };
-            let [folder] = &shell.expand(&[word.to_owned()])?[..] else { return None };
-            folders.push(folder.path(&shell.dir).filter(|path| !path.is_empty() && path != "/")?);
+        for operand in operands.iter().filter(|word| !flags.contains(word)) {
+            folders.extend(self.folders_named(operand, shell)?);
         }
         if let Mode::Typed(survey) = &self.mode {
             let is_needless = |folder: &String| {
-                let is_leftover = program == "rm"
+                let is_leftover = removes
                     && self.places.tree_at(folder).is_none()
                     && survey.trees.iter().any(|tree| holds(tree, folder));
                 is_leftover || survey.is_only_for_building(folder)
@@ -92,10 +97,29 @@ impl Translator<'_> {
                 return None;
             }
         }
-        if program == "rm" {
+        if removes {
             folders.iter().for_each(|folder| self.places.remove(folder));
         }
-        Some(Vec::new())
+        Some(())
+    }
+
+    /// The folders that a word stands for. Of a pattern such as `build*`, only Gantry's are known.
+    fn folders_named(&self, word: &str, shell: &Shell<'_>) -> Option<Vec<String>> {
+        // To empty a folder is as good as to remove it.
+        let word = if word == "*" { "." } else { word.strip_suffix("/*").unwrap_or(word) };
+        let start = word.strip_suffix('*');
+        let [folder] = &shell.expand(&[start.unwrap_or(word).to_owned()])?[..] else { return None };
+        let folder = folder.path(&shell.dir).filter(|path| !path.is_empty() && path != "/")?;
+        if start.is_none() {
+            return Some(vec![folder]);
+        }
+        let known = match &self.mode {
+            Mode::Typed(survey) => survey.folders().map(String::as_str).collect(),
+            _ => self.places.moved(),
+        };
+        let matches: Vec<_> =
+            known.into_iter().filter(|it| it.starts_with(&folder)).map(str::to_owned).collect();
+        (!matches.is_empty() || matches!(self.mode, Mode::Survey)).then_some(matches)
     }
 
     /// The tree whose build folder is `dir`, or else `here`.
@@ -158,6 +182,10 @@ impl Translator<'_> {
         let reference = command.reference.unwrap_or_else(|| "HEAD".to_owned());
         self.places.clones.push(Repository { url: command.url, reference, dir });
         Some(())
+    }
+
+    fn is_clone(&self, dir: &str) -> bool {
+        self.places.clones.iter().any(|clone| clone.dir == dir)
     }
 
     fn checkout_command(&mut self, words: &[Value], here: &str) -> Option<()> {

@@ -11,6 +11,7 @@ mod files;
 mod grouping;
 mod known;
 mod places;
+mod relocation;
 mod script;
 mod trees;
 
@@ -100,9 +101,10 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let mut secrets = secrets_in(&pipeline.env);
     secrets.extend(post.all_steps().into_iter().flat_map(|step| secrets_in(&step.env)));
     // On the command line, the pipeline's name would hide a stage's.
-    let mut names = Taken(BTreeSet::from([name.to_owned()]));
+    let mut names = Taken::of([name]);
     for stage in &mut stages {
         stage.name = names.unique(&stage.name, "-");
+        stage.is_advisory &= !stage.body.has_gap();
         stage.secrets.retain(|name| !secrets.contains(name));
     }
     share_checkout(&mut stages);
@@ -166,8 +168,9 @@ fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>
     let why = "the quality gate cannot see the warnings of a build that stays shell";
     let mut is_placed = false;
     for stage in stages {
-        let mut names = stage.body.traces.names.iter();
-        let builds_in_shell = names.any(|name| commands::BUILD_TOOLS.contains(&name.as_str()));
+        // Under Jenkins the gate was outside the block whose failure was caught.
+        stage.is_advisory &= stage.body.trees.is_empty();
+        let builds_in_shell = stage.body.builds_in_shell();
         if builds_in_shell {
             stage.body.actions.push(Action::Gap(origin, why.to_owned()));
         }

@@ -72,7 +72,7 @@ impl Translator<'_> {
             None if last_name(&tree.dir) == "build" && !source.is_empty() => last_name(source),
             None => last_name(&tree.dir),
         };
-        Taken(trees.iter().map(|tree| tree.name.clone()).collect()).unique(&slug(name, "tree"), "-")
+        Taken::of(trees.iter().map(|tree| tree.name.as_str())).unique(&slug(name, "tree"), "-")
     }
 
     fn set_variables(
@@ -235,6 +235,13 @@ impl Translator<'_> {
             return Err(Obstacle("it installs into DESTDIR, or before it builds"));
         }
         tree.progress.is_installed = true;
+        let note = match tree.repository {
+            Some(_) => {
+                "a clone is now a cached dependency, whose defaults are the settings of the tree that uses it"
+            }
+            None => "a tree installs into the stage's folder, whatever its prefix was",
+        };
+        self.notes.add(self.line, note);
         Ok(tree.repository.is_none().then_some(Action::Install(index)))
     }
 

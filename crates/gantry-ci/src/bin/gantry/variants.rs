@@ -10,6 +10,8 @@ pub(crate) const FILE: &str = "xtask/src/options.rs";
 /// The first line of that file, by which Gantry knows that it may rewrite it.
 pub(crate) const HEADER: &str = "//! The project's CMake options. `gantry options` rewrites this list, and keeps renamed variants.\n";
 
+/// Many projects start all their options with one verb, of which Clippy would complain.
+const ALLOW: &str = "#[allow(clippy::enum_variant_names)]";
 /// The help text of an option that only an imported Jenkinsfile names. Stages use it, so it stays.
 const IMPORTED: &str = "The Jenkinsfile set this option.";
 
@@ -47,10 +49,10 @@ impl Variants {
         self.0.retain(|option, _| project.options.contains_key(option));
         let mut taken: BTreeSet<_> = self.0.values().cloned().collect();
         taken.insert("Self".to_owned());
-        let prefix = common_prefix(project);
+        let prefix = whole_prefix(project);
         for option in project.options.keys() {
             if !self.0.contains_key(option) {
-                let variant = unique(&variant_name(option, prefix.as_deref()), "", &mut taken);
+                let variant = unique(&variant_name(option, &prefix), "", &mut taken);
                 self.0.insert(option.clone(), variant);
             }
         }
@@ -58,8 +60,9 @@ impl Variants {
 
     /// The whole text of [`FILE`].
     pub(crate) fn source(&self, project: &Project) -> String {
-        let mut source =
-            format!("{HEADER}\ngantry_ci::prelude::options! {{\n    pub enum Opt {{\n");
+        let mut source = format!(
+            "{HEADER}\ngantry_ci::prelude::options! {{\n    {ALLOW}\n    pub enum Opt {{\n"
+        );
         for (option, variant) in &self.0 {
             let help = one_line(&project.options[option].help);
             if !help.is_empty() && !help.contains("${") {
@@ -85,10 +88,10 @@ pub(crate) fn imported_in(source: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The option's name in camel case, without the project's `prefix`.
-fn variant_name(option: &str, prefix: Option<&str>) -> String {
+fn variant_name(option: &str, prefix: &[String]) -> String {
     let mut words = words(option);
-    if words.len() > 1 && prefix == Some(&words[0]) {
-        words.remove(0);
+    if words.len() > prefix.len() && words.starts_with(prefix) {
+        words.drain(..prefix.len());
     }
     let mut name = String::new();
     for word in &words {
@@ -102,6 +105,17 @@ fn variant_name(option: &str, prefix: Option<&str>) -> String {
 fn one_line(text: &str) -> String {
     let parts = text.split(|c: char| c.is_whitespace() || c.is_control());
     parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" ")
+}
+
+/// The words before the project's options. There are two in `KokkosKernels_ENABLE_TESTS`.
+fn whole_prefix(project: &Project) -> Vec<String> {
+    let Some(first) = common_prefix(project) else { return Vec::new() };
+    let heads = project.options.keys().filter_map(|option| Some(words(option.split_once('_')?.0)));
+    let mut heads: BTreeSet<_> = heads.filter(|head| head.first() == Some(&first)).collect();
+    match heads.pop_first() {
+        Some(only) if heads.is_empty() => only,
+        _ => vec![first],
+    }
 }
 
 /// The word that the project puts before its options: its name, or what most of them start with.
