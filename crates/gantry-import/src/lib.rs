@@ -112,6 +112,12 @@ fn report_of(plan: &Plan, pipeline: String, mut notes: Remarks) -> Report {
     let mut to_do = Remarks::default();
     let mut status_of = |body: &Body| {
         notes.merge(body.notes.clone());
+        notes.merge(body.reasons.clone());
+        if body.runs_in_checkout() {
+            for line in &body.traces.removals {
+                notes.add(*line, "an `rm` is kept, and now runs in your checkout");
+            }
+        }
         let mut status = Status::Typed;
         for action in body.all_actions() {
             match action {

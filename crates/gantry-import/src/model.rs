@@ -23,6 +23,8 @@ pub(crate) struct Pipeline {
     pub(crate) post: Post,
     /// The `recordIssues` that allows no warning. Wherever it stands, it reads the whole build's log.
     pub(crate) warning_gate: Option<Origin>,
+    /// Whether a step empties a workspace, so that a build may count on a clean one.
+    pub(crate) empties_workspace: bool,
     /// What is not understood, and belongs to no stage.
     pub(crate) gaps: Vec<Step>,
 }
@@ -136,6 +138,8 @@ pub(crate) struct Step {
 #[derive(Debug, Clone)]
 pub(crate) enum StepKind {
     Shell(String),
+    /// Puts the workspace back as it was checked out.
+    FreshCheckout,
     Echo(Value),
     Fail(Value),
     /// Test reports to read, by their patterns.

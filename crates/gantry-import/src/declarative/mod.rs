@@ -30,6 +30,7 @@ struct Reader<'a> {
     /// The functions that the file defines. They may hide Jenkins' steps.
     functions: BTreeSet<String>,
     warning_gate: Option<Origin>,
+    empties_workspace: bool,
     workspaces: usize,
     stages: usize,
 }
@@ -50,6 +51,7 @@ pub(crate) fn read(
         notes,
         functions: BTreeSet::new(),
         warning_gate: None,
+        empties_workspace: false,
         workspaces: 0,
         stages: 0,
     };
@@ -92,7 +94,7 @@ impl Reader<'_> {
         scope: &mut Scope,
     ) -> Option<()> {
         match &statement.kind {
-            Kind::Function(name) | Kind::Assign(name, Expr::Closure) => {
+            Kind::Function(name) | Kind::Assign(name, Expr::Closure(_)) => {
                 self.functions.insert(name.clone());
             }
             Kind::Assign(name, value) if is_before && !name.contains('.') => {
@@ -151,6 +153,7 @@ impl Reader<'_> {
         pipeline.stages = self.stages(sections.body("stages"), &outer)?;
         pipeline.post = self.post(sections.body("post"), &scope, true);
         pipeline.warning_gate = self.warning_gate;
+        pipeline.empties_workspace = self.empties_workspace;
         pipeline.gaps = gaps;
         Ok(pipeline)
     }

@@ -55,6 +55,7 @@ impl Reader<'_> {
             let read = match call.block {
                 _ if self.functions.contains(&call.name) => None,
                 Some(_) => self.block(call, origin, scope, is_hook),
+                None if call.name == "parallel" => self.branches(call, origin, scope, is_hook),
                 None => self.step(call, origin, scope),
             };
             match read {
@@ -125,20 +126,23 @@ impl Reader<'_> {
     }
 
     fn step(&mut self, call: &Call, origin: Origin, scope: &Scope) -> Option<Vec<Step>> {
-        let mut drop_it = |note: &str| {
-            self.notes.add(origin.line, note);
-            Some(Vec::new())
-        };
         let kind = match call.name.as_str() {
             "sh" if call.has_only(&["script", "label", "encoding"]) => {
-                StepKind::Shell(scope.script(call.main("script")?)?)
+                let script = scope.script(call.main("script")?)?;
+                if only_cleans(&script) && scope.dir.is_empty() {
+                    self.drop_emptying(origin);
+                    StepKind::FreshCheckout
+                } else {
+                    StepKind::Shell(script)
+                }
             }
             "echo" | "println" => {
                 let message = call.main("message")?;
                 match scope.value(message) {
                     Some(message) => StepKind::Echo(message),
                     None if only_reads(message) => {
-                        return drop_it("an `echo` of Jenkins' own facts is dropped");
+                        self.notes.add(origin.line, "an `echo` of Jenkins' own facts is dropped");
+                        return Some(Vec::new());
                     }
                     None => return None,
                 }
@@ -152,7 +156,11 @@ impl Reader<'_> {
                 if matches!(call.main("scm")?, Expr::Name(it) if it == "scm")
                     && scope.dir.is_empty() =>
             {
-                return drop_it("`checkout scm` is dropped: stages run in the checkout");
+                self.notes.add(origin.line, "`checkout scm` is dropped: Gantry runs in a checkout");
+                if !self.empties_workspace {
+                    return Some(Vec::new());
+                }
+                StepKind::FreshCheckout
             }
             "deleteDir" if !scope.dir.is_empty() => {
                 let script = format!("rm -rf {}", quote(&scope.dir));
@@ -160,9 +168,8 @@ impl Reader<'_> {
                 return Some(vec![top.step(origin, StepKind::Shell(script))]);
             }
             "deleteDir" | "cleanWs" => {
-                return drop_it(
-                    "the workspace is not emptied: it is your checkout, and trees start empty",
-                );
+                self.drop_emptying(origin);
+                return Some(Vec::new());
             }
             "cmake" | "ctest" | "cpack" | "cmakeBuild" => {
                 StepKind::Shell(cmake_plugin(call, scope)?)
@@ -177,6 +184,45 @@ impl Reader<'_> {
         };
         Some(vec![scope.step(origin, kind)])
     }
+
+    fn drop_emptying(&mut self, origin: Origin) {
+        self.empties_workspace = true;
+        let note = "emptying the workspace is dropped: trees and copies of the checkout start \
+                    afresh, and your own checkout is left alone";
+        self.notes.add(origin.line, note);
+    }
+
+    /// Reads the older `parallel`, which is a step with a closure for each branch.
+    fn branches(
+        &mut self,
+        call: &Call,
+        origin: Origin,
+        scope: &Scope,
+        is_hook: bool,
+    ) -> Option<Vec<Step>> {
+        if !call.positional.is_empty() {
+            return None;
+        }
+        let mut steps = Vec::new();
+        for (name, branch) in &call.named {
+            match branch {
+                Expr::Closure(statements) => steps.extend(self.steps(statements, scope, is_hook)),
+                Expr::Bool(_) if name == "failFast" => {}
+                _ => return None,
+            }
+        }
+        self.notes.add(origin.line, "the branches of a `parallel` step now run in turn");
+        Some(steps)
+    }
+}
+
+/// Whether a script is a `git clean` of the whole workspace, and no more.
+fn only_cleans(script: &str) -> bool {
+    let is_flag = |word: &str| {
+        word.strip_prefix('-').is_some_and(|letters| letters.chars().all(|c| "dfqx".contains(c)))
+    };
+    let flags = script.trim().strip_prefix("git clean ");
+    flags.is_some_and(|flags| flags.split(' ').all(is_flag))
 }
 
 /// Reads an entry of `withEnv`. `PATH+TOOLS=/opt/bin` puts a folder before the others in `PATH`.

@@ -71,6 +71,10 @@ fn branch(name: String) -> Option<Condition> {
     if name == "PR-*" {
         return Some(Condition::PullRequest);
     }
+    // Jenkins names a pull request's branch `PR-1`, and to Gantry it is on none.
+    if name == "*" || name == "**" {
+        return Some(Condition::Fixed(true));
+    }
     is_valid(on_branch([&name])).then_some(Condition::Branch(name))
 }
 

@@ -60,7 +60,7 @@ pub(crate) enum Expr {
     List(Vec<Expr>),
     /// A map is a call with no name, since both hold named values.
     Call(Call),
-    Closure,
+    Closure(Vec<Statement>),
     Other,
 }
 

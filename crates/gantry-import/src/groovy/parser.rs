@@ -193,7 +193,7 @@ fn single(token: &Token) -> Expr {
                 (false, false) => Expr::Other,
             }
         }
-        TokenKind::Group(..) => Expr::Closure,
+        TokenKind::Group(_, inside) => Expr::Closure(statements(inside)),
         _ => Expr::Other,
     }
 }

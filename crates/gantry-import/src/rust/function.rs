@@ -92,7 +92,7 @@ impl Function<'_, '_> {
                 format!("let {clock} = std::time::Instant::now();\n{inner}{check}")
             }
             Action::RecordReports { patterns, may_be_missing } => {
-                let patterns = self.writer.texts(patterns, "reports");
+                let patterns = self.writer.patterns(patterns, "reports");
                 let call = self.writer.call("record_reports", &format!("cx, start, &{patterns}"));
                 if *may_be_missing {
                     return format!("{call}?;");
@@ -102,7 +102,7 @@ impl Function<'_, '_> {
                 )
             }
             Action::ExpectFiles(patterns) => {
-                let patterns = self.writer.texts(patterns, "files");
+                let patterns = self.writer.patterns(patterns, "files");
                 format!("{}?;", self.writer.call("expect_files", &format!("cx, &{patterns}")))
             }
             Action::If(condition, inner) => {
@@ -270,6 +270,9 @@ impl Function<'_, '_> {
             calls.push(format!(".env({name:?}, {})", writer.value(value, name)));
         }
         calls.extend(command.timeout.map(|seconds| format!(".timeout({})", duration(seconds))));
+        if writer.has_own_copy {
+            return writer.call("in_workspace", &format!("cx, {}", chain(&calls)));
+        }
         chain(&calls)
     }
 

@@ -24,7 +24,8 @@ macro_rules! helper {
 }
 
 /// Each calls only those below it.
-const HELPERS: [Helper; 18] = [
+#[rustfmt::skip]
+const HELPERS: [Helper; 21] = [
     helper!("to_do", calls ["fail"], imports []),
     helper!("fail", calls [], imports []),
     helper!("sh", calls ["shell"], imports []),
@@ -32,13 +33,16 @@ const HELPERS: [Helper; 18] = [
     helper!("retry", calls [], imports []),
     helper!("target", calls [], imports ["gantry_ci::cmake::Built"]),
     helper!("copy", calls [], imports []),
+    helper!("copy_checkout", calls ["workspace"], imports ["gantry_ci::exec::Exec"]),
+    helper!("in_workspace", calls ["workspace"], imports []),
+    helper!("workspace", calls [], imports ["std::path::PathBuf"]),
     helper!("hold_checkout", calls [], imports ["std::fs::File"]),
-    helper!("record_reports", calls["find"], imports["std::time::SystemTime"]),
+    helper!("record_reports", calls ["find"], imports ["std::time::SystemTime"]),
     helper!("expect_files", calls ["find"], imports []),
     helper!("find", calls [], imports ["std::collections::BTreeSet", "std::path::PathBuf"]),
     helper!("var", calls [], imports []),
     helper!("build_var", calls ["build_variables"], imports []),
-    helper!("build_variables", calls["branch"], imports["std::collections::BTreeMap"]),
+    helper!("build_variables", calls ["branch"], imports ["std::collections::BTreeMap"]),
     helper!("is_branch", calls ["branch"], imports []),
     helper!("branch", calls ["is_pull_request"], imports []),
     helper!("is_pull_request", calls ["setting"], imports []),

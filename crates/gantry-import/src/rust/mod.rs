@@ -35,6 +35,8 @@ struct Writer<'a> {
     names: Taken,
     /// The function that is being written.
     function: String,
+    /// Whether that function works in its own copy of the checkout.
+    has_own_copy: bool,
     /// The name of the constant for each long text.
     constants: BTreeMap<String, String>,
     /// The definitions of those that are not yet written.
@@ -62,6 +64,7 @@ pub(crate) fn sources(
         keeps_volumes,
         names: Taken::of(RESERVED.split_whitespace().chain(helpers::names())),
         function: String::new(),
+        has_own_copy: false,
         constants: BTreeMap::new(),
         new_constants: String::new(),
         shared: BTreeMap::new(),
@@ -80,11 +83,13 @@ pub(crate) fn sources(
     for (stage, function) in plan.stages.iter().zip(functions) {
         writer.constants.clone_from(&common_constants);
         writer.function = function;
+        writer.has_own_copy = stage.body.has_own_copy;
         let code = writer.stage(stage);
         items += &writer.with_constants(&format!("\n{code}"));
     }
     for (method, body) in plan.hooks.iter().filter(|(_, body)| !body.actions.is_empty()) {
         writer.function = format!("on_{method}");
+        writer.has_own_copy = false;
         let code = indented(&(function::statements(&mut writer, body) + "Ok(())"));
         items += &writer.with_constants(&format!(
             "\nfn on_{method}(cx: &Context) -> Result<()> {{\n{code}}}\n"

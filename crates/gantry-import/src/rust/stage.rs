@@ -20,6 +20,9 @@ impl Writer<'_> {
         if stage.holds_checkout {
             code += &format!("let _checkout = {}?;\n", self.call("hold_checkout", "cx"));
         }
+        if stage.body.has_own_copy {
+            code += &format!("{}?;\n", self.call("copy_checkout", "cx"));
+        }
         code += &function::statements(self, &stage.body);
         let cx = if code.is_empty() { "_" } else { "cx" };
         let name = &stage.name;
@@ -62,7 +65,7 @@ impl Writer<'_> {
         }
         calls.extend(stage.timeout.map(|seconds| format!(".timeout({})", duration(seconds))));
         if !stage.body.artifacts.is_empty() {
-            calls.push(format!(".artifacts({})", self.texts(&stage.body.artifacts, "files")));
+            calls.push(format!(".artifacts({})", self.patterns(&stage.body.artifacts, "files")));
         }
         if stage.is_advisory {
             calls.push(".advisory()".to_owned());

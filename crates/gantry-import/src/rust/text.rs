@@ -32,13 +32,28 @@ impl Writer<'_> {
         format!("[{}]", items.join(", "))
     }
 
+    /// The path of what was Jenkins' workspace.
+    fn checkout(&mut self) -> String {
+        if self.has_own_copy { self.call("workspace", "cx") } else { "cx.source()".to_owned() }
+    }
+
+    /// An array of patterns that started at Jenkins' workspace.
+    pub(super) fn patterns(&mut self, patterns: &[String], what: &str) -> String {
+        let folder = if self.has_own_copy { "workspace/" } else { "" };
+        self.texts(&Vec::from_iter(patterns.iter().map(|it| format!("{folder}{it}"))), what)
+    }
+
     /// An expression that is a string or a path.
     pub(super) fn value(&mut self, value: &Value, what: &str) -> String {
         match value.pieces() {
-            [Piece::Checkout] => "cx.source()".to_owned(),
+            [Piece::Checkout] => self.checkout(),
             [root @ (Piece::Checkout | Piece::Folder), Piece::Text(rest)] if is_one_path(rest) => {
-                let root = if *root == Piece::Checkout { "source" } else { "folder" };
-                format!("cx.{root}().join({})", self.text(&rest[1..], what))
+                let root = if *root == Piece::Checkout {
+                    self.checkout()
+                } else {
+                    "cx.folder()".to_owned()
+                };
+                format!("{root}.join({})", self.text(&rest[1..], what))
             }
             _ => self.string(value, what),
         }
@@ -64,7 +79,7 @@ impl Writer<'_> {
                 Piece::Setting { name, default } => {
                     self.call("setting", &format!("{name:?}, {default:?}"))
                 }
-                Piece::Checkout => "cx.source().display()".to_owned(),
+                Piece::Checkout => self.checkout() + ".display()",
                 Piece::Folder => "cx.folder().display()".to_owned(),
                 Piece::Cores => "cx.jobs()".to_owned(),
             };

@@ -21,6 +21,10 @@ pub(crate) struct Body {
     pub(crate) artifacts: Vec<String>,
     pub(crate) traces: Traces,
     pub(crate) notes: Remarks,
+    /// Why each script that builds is kept whole.
+    pub(crate) reasons: Remarks,
+    /// Whether its commands run in a fresh copy of the checkout.
+    pub(crate) has_own_copy: bool,
 }
 
 /// What is known of the commands that stay shell, other than those that only print.
@@ -30,6 +34,8 @@ pub(crate) struct Traces {
     pub(crate) names: BTreeSet<String>,
     /// Whether one of them runs in the checkout, and not in a tree.
     pub(crate) uses_checkout: bool,
+    /// The lines of those of them that remove files.
+    pub(crate) removals: Vec<usize>,
 }
 
 /// A number stands for one of the body's trees.
@@ -147,6 +153,18 @@ pub(crate) struct Repository {
 impl Body {
     pub(crate) fn has_commands(&self) -> bool {
         !self.traces.names.is_empty()
+    }
+
+    pub(crate) fn uses_files(&self) -> bool {
+        let reads_reports = |action: &&Action| matches!(action, Action::RecordReports { .. });
+        self.has_commands()
+            || !self.trees.is_empty()
+            || !self.artifacts.is_empty()
+            || self.all_actions().iter().any(reads_reports)
+    }
+
+    pub(crate) fn runs_in_checkout(&self) -> bool {
+        self.traces.uses_checkout && !self.has_own_copy
     }
 
     pub(crate) fn builds_in_shell(&self) -> bool {

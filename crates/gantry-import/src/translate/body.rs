@@ -2,7 +2,7 @@
 //!
 //! A first pass finds the folders that become trees. A second knows which `rm` and `mkdir` to drop,
 //! and which commands would miss those folders. If it meets one that it cannot keep, a third leaves
-//! all the stage's scripts as they are, to run in the checkout just as they ran in the workspace.
+//! all the stage's scripts as they are, to run just as they ran in the workspace.
 
 use std::collections::BTreeSet;
 
@@ -47,6 +47,7 @@ pub(super) struct Translator<'a> {
     pub(super) artifacts: Vec<String>,
     pub(super) traces: Traces,
     pub(super) notes: Remarks,
+    reasons: Remarks,
     /// The line of the step that is being translated.
     pub(super) line: usize,
 }
@@ -72,10 +73,14 @@ pub(super) fn translate(
     }
     let typed = pass(Mode::Survey).and_then(|first| {
         let survey = Survey::of(&first);
-        let second = pass(Mode::Typed(survey.clone()))?;
+        let mut second = pass(Mode::Typed(survey.clone()))?;
         if Survey::of(&second) != survey || !uses_each_clone(&second) {
             let line = steps.first().map_or(1, |step| step.origin.line);
             return Err((line, Obstacle("not all that it clones and configures can be typed")));
+        }
+        if first.trees.is_empty() {
+            // With no tree to make, the second pass stumbles earlier, over what prepared one.
+            second.reasons = first.reasons;
         }
         Ok(second)
     });
@@ -138,12 +143,13 @@ impl<'a> Translator<'a> {
             artifacts: Vec::new(),
             traces: Traces::default(),
             notes: Remarks::default(),
+            reasons: Remarks::default(),
             line: 1,
         }
     }
 
     fn finish(self, actions: Vec<Action>) -> Body {
-        let Self { places, set_up, artifacts, traces, notes, .. } = self;
+        let Self { places, set_up, artifacts, traces, notes, reasons, .. } = self;
         Body {
             actions,
             trees: places.trees,
@@ -151,6 +157,8 @@ impl<'a> Translator<'a> {
             artifacts,
             traces,
             notes,
+            reasons,
+            has_own_copy: false,
         }
     }
 
@@ -175,6 +183,11 @@ impl<'a> Translator<'a> {
                 StepKind::Shell(text) => actions.extend(self.script(text, step)?),
                 StepKind::Echo(message) => actions.push(Action::Note(message.clone())),
                 StepKind::Fail(message) => actions.push(Action::Fail(message.clone())),
+                StepKind::FreshCheckout if self.traces.uses_checkout => {
+                    let why = "what earlier commands have left in the workspace is not removed";
+                    actions.push(Action::Gap(step.origin, why.to_owned()));
+                }
+                StepKind::FreshCheckout => self.places.remove(""),
                 StepKind::Gap(why) => actions.push(Action::Gap(step.origin, why.clone())),
                 StepKind::Reports { patterns, is_ctest, may_be_missing } => {
                     actions.extend(self.reports(patterns, *is_ctest, *may_be_missing, step)?);
@@ -223,7 +236,7 @@ impl<'a> Translator<'a> {
         self.made_folders = made_folders;
         let Err(obstacle) = outcome else { return self.keep_script(&script, step) };
         if files_in(text).any(|name| BUILD_TOOLS.contains(&name)) {
-            self.notes.add(self.line, format!("the script stays shell, since {}", obstacle.0));
+            self.reasons.add(self.line, format!("the script stays shell, since {}", obstacle.0));
         }
         self.keep_script(&script, step).map_err(|_| obstacle)
     }

@@ -212,7 +212,7 @@ impl Translator<'_> {
 
     fn leave_traces(&mut self, text: &str, dir: &str, step: &Step) {
         if self.places.tree_at(dir).is_none() && files_in(text).any(|name| name == "rm") {
-            self.notes.add(step.origin.line, "an `rm` is kept, and now runs in your checkout");
+            self.traces.removals.push(step.origin.line);
         }
         self.traces.names.extend(files_in(text).chain(files_in(dir)).map(str::to_owned));
         self.traces.uses_checkout |= self.places.tree_at(dir).is_none();

@@ -20,6 +20,8 @@ pub(super) struct Group {
     /// The names of the Jenkins stages in it.
     pub(super) titles: Vec<String>,
     pub(super) keeps_shell: bool,
+    /// Whether it is all that uses its workspace, which must hold nothing of other stages or runs.
+    pub(super) is_apart: bool,
     /// The numbers of its Jenkins stages, which are counted through the file.
     members: Range<usize>,
     /// The numbers of the Jenkins stages that it waits for.
@@ -48,6 +50,7 @@ impl<'a> Grouping<'a> {
                     stage: *stage,
                     titles,
                     keeps_shell: false,
+                    is_apart: false,
                     members: number..number + 1,
                     after,
                 });
@@ -139,7 +142,7 @@ impl<'a> Grouping<'a> {
         }
     }
 
-    fn can_join(&self, range: Range<usize>) -> bool {
+    pub(super) fn can_join(&self, range: Range<usize>) -> bool {
         let groups = &self.groups[range];
         let is_common = |condition| groups.iter().all(|it| it.stage.conditions.contains(condition));
         groups.iter().all(|group| {
@@ -148,7 +151,7 @@ impl<'a> Grouping<'a> {
         })
     }
 
-    fn join(&mut self, range: Range<usize>) {
+    pub(super) fn join(&mut self, range: Range<usize>) {
         let groups: Vec<_> = self.groups.drain(range.clone()).collect();
         let mut stage =
             Stage { steps: Vec::new(), post: Post::default(), ..groups[0].stage.clone() };
@@ -166,7 +169,8 @@ impl<'a> Grouping<'a> {
         let mut joined = Group {
             stage,
             titles: Vec::new(),
-            keeps_shell: false,
+            keeps_shell: groups.iter().any(|group| group.keeps_shell),
+            is_apart: false,
             members,
             after: BTreeSet::new(),
         };
@@ -174,7 +178,7 @@ impl<'a> Grouping<'a> {
             if is_several {
                 self.notes.add(
                     part.origin.line,
-                    "stages that share a build or a container are joined, and run in turn",
+                    "stages that share files or a container are joined, and run in turn",
                 );
             }
             if part.is_advisory && !joined.stage.is_advisory {

@@ -1,7 +1,7 @@
 //! Turns what a Jenkinsfile says into what Gantry's stages are to do.
 //!
-//! `grouping` forms the stages, and `body` translates the steps of each. Only a shape that is
-//! recognised in full becomes typed. Anything else stays shell, or is a gap.
+//! `grouping` and `workspaces` form the stages, and `body` translates the steps of each. Only a
+//! shape that is recognised in full becomes typed. Anything else stays shell, or is a gap.
 
 pub(crate) mod actions;
 mod arguments;
@@ -14,6 +14,7 @@ mod places;
 mod relocation;
 mod script;
 mod trees;
+mod workspaces;
 
 use std::collections::BTreeSet;
 use std::rc::Rc;
@@ -48,7 +49,10 @@ pub(crate) struct Plan {
 #[derive(Debug, Default)]
 pub(crate) struct Stage {
     pub(crate) name: String,
+    /// The names of the Jenkins stages that it stands for.
     pub(crate) titles: Vec<String>,
+    /// Where the first of them starts.
+    pub(crate) line: usize,
     pub(crate) wave: usize,
     pub(crate) agent: Rc<Agent>,
     /// The variables and secrets that the pipeline does not give it.
@@ -70,16 +74,21 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let alone = |group: &Group| stage_of(group, &env).body;
     let mut grouping = Grouping::of(std::mem::take(&mut pipeline.stages), notes);
     let mut post = std::mem::take(&mut pipeline.post);
-    let has_shell = post.all_steps().iter().any(|step| matches!(step.kind, StepKind::Shell(_)));
     let has_tree = |group: &Group| {
         Rc::ptr_eq(&group.stage.agent, &pipeline.agent) && !alone(group).trees.is_empty()
     };
-    let shell_needs_stage =
-        has_shell && (pipeline.agent.image.is_some() || grouping.groups.iter().any(has_tree));
+    let shell_needs_stage = has_script(&post)
+        && (pipeline.agent.image.is_some() || grouping.groups.iter().any(has_tree));
     if shell_needs_stage || post.blocks().into_iter().any(|block| collects_files(block)) {
         grouping.join_under(0, &pipeline.agent, &mut post);
     }
     grouping.join_dependent(alone);
+    let facts = workspaces::Facts {
+        top: pipeline.agent.workspace,
+        are_emptied: pipeline.empties_workspace,
+        has_hook_script: has_script(&post),
+    };
+    workspaces::separate(&mut grouping, &facts, alone);
 
     let waves = grouping.waves();
     let mut stages: Vec<_> = grouping
@@ -107,9 +116,21 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
         stage.is_advisory &= !stage.body.has_gap();
         stage.secrets.retain(|name| !secrets.contains(name));
     }
-    share_checkout(&mut stages);
+    workspaces::share_checkout(&mut stages);
+    for stage in &stages {
+        if stage.body.has_own_copy {
+            notes.add(stage.line, "the stage's scripts run in a fresh copy of what git tracks");
+        } else if stage.holds_checkout {
+            let note = "stages take turns in the checkout, and see what the others' commands left";
+            notes.add(stage.line, note);
+        }
+    }
     let hooks = hooks(post, &env, shell_needs_stage);
     Plan { settings: pipeline, env, secrets, stages, hooks }
+}
+
+fn has_script(post: &Post) -> bool {
+    post.all_steps().iter().any(|step| matches!(step.kind, StepKind::Shell(_)))
 }
 
 fn stage_of(group: &Group, pipeline_env: &Variables) -> Stage {
@@ -129,16 +150,20 @@ fn stage_of(group: &Group, pipeline_env: &Variables) -> Stage {
         [first, _, _, .., last] => format!("{first} to {last}"),
         titles => titles.join(" "),
     };
+    let mut body =
+        body::translate(&steps, &whole_env, stage.agent.image.is_some(), group.keeps_shell);
+    body.has_own_copy = group.is_apart && body.trees.is_empty();
     Stage {
         name: slug(&format!("{} {title}", stage.prefix.join(" ")), "stage"),
         titles: group.titles.clone(),
+        line: stage.origin.line,
         agent: Rc::clone(&stage.agent),
         env,
         secrets: all_steps(&steps).into_iter().flat_map(|step| secrets_in(&step.env)).collect(),
         conditions: stage.conditions.clone(),
         timeout,
         is_advisory: stage.is_advisory,
-        body: body::translate(&steps, &whole_env, stage.agent.image.is_some(), group.keeps_shell),
+        body,
         ..Stage::default()
     }
 }
@@ -183,31 +208,6 @@ fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>
             env: Rc::default(),
             kind: StepKind::Gap(why.to_owned()),
         });
-    }
-}
-
-/// Keeps stages that shared a workspace on one machine, and those that did not out of each other's way.
-fn share_checkout(stages: &mut [Stage]) {
-    for index in 0..stages.len() {
-        let own = &stages[index];
-        let shares_workspace = |other: &Stage| other.agent.workspace == own.agent.workspace;
-        let is_rival = |other: &Stage| {
-            other.wave == own.wave && !shares_workspace(other) && other.body.traces.uses_checkout
-        };
-        let holds_checkout = own.body.traces.uses_checkout && stages.iter().any(is_rival);
-        // To use a stage's output would also override its condition.
-        let leaves_files = |other: &Stage| {
-            other.wave < own.wave
-                && shares_workspace(other)
-                && other.body.traces.uses_checkout
-                && other.conditions.is_empty()
-                && !other.is_advisory
-        };
-        let uses_files =
-            own.body.has_commands() || !own.body.trees.is_empty() || !own.body.artifacts.is_empty();
-        let follows = if uses_files { stages.iter().rposition(leaves_files) } else { None };
-        stages[index].follows = follows;
-        stages[index].holds_checkout = holds_checkout;
     }
 }
 

@@ -112,7 +112,7 @@ fn reports_are_read_unless_gantry_ran_their_tests() {
     let typed = format!("sh '{BUILD} && ctest -T Test'");
     steps(&format!("{typed}\nxunit([CTest(pattern: 'build/Testing/**/Test.xml')])"))
         .lacks("record_reports");
-    steps(&format!("{typed}\nsh 'cd build && ./more || true'\njunit 'build/more.xml'"))
+    steps(&format!("{typed}\ndir('build') {{ sh './more || true' }}\njunit 'build/more.xml'"))
         .has(r#"record_reports(cx, start, &["build/main/more.xml"])"#);
     steps("sh './test || true'\njunit 'out/*.xml'").has("ensure!(has_reports").lacks(".no_tests()");
     steps("sh './test'\nxunit thresholds: [skipped(failureThreshold: '0')], tools: [JUnit(pattern: 'a')]")
@@ -175,4 +175,9 @@ fn shared_settings_go_in_one_function_and_flags_keep_their_order() {
     .has(r#"-> Tree {cx.cmake("main").cxx_flags(["-g"]).enable([Opt::A])}"#)
     .has(r#"main_tree(cx).cxx_flags(["-O2", "-w"]).enable([Opt::X])"#)
     .has(r#"main_tree(cx).cxx_flags(["-w", "-O2"]).enable([Opt::Y])"#);
+}
+
+#[test]
+fn the_reason_for_staying_shell_is_the_real_one() {
+    script("rm -rf b && mkdir b && cd b\ncmake ..\nninja").notes("builds with another tool");
 }

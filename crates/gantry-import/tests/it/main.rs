@@ -6,6 +6,7 @@ mod builds;
 mod fuzz;
 mod structure;
 mod syntax;
+mod workspaces;
 
 use gantry_import::Import;
 

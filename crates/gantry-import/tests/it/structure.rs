@@ -13,7 +13,7 @@ fn what_is_not_understood_fails_at_its_line_with_the_original_beside_it() {
         "sh \"make ${flags()}\"",
         "sh \"make $undefined\"",
         "sh 'test $CHANGE_ID'",
-        "sh 'git clean -fdx'",
+        "sh 'git clean -fdx && make'",
         "lock('gpu') { sh 'make' }",
         "dir('..') { sh 'make' }",
     ] {
@@ -136,6 +136,7 @@ fn a_condition_is_declared_if_it_can_be_and_else_tested() {
         .has(r#".when(on_tag(["v*"]).or(on_branch(["main"]).and(changed(["src/**"]))))"#);
     when("not { anyOf { branch 'main'; changeRequest() } }")
         .has(r#"if is_branch(cx, "main") || is_pull_request() {return cx.skip("#);
+    when("branch '*'").lacks(".when(");
     when("expression { env.SET_BY_A_SCRIPT == 'yes' }").is(&["a: to do"]);
 }
 
@@ -150,4 +151,12 @@ fn only_a_failure_that_jenkins_forgave_is_advisory() {
         "stage('A') {{ steps {{ {forgiven} }}; post {{ always {{ sh './check' }} }} }}"
     ))
     .lacks(".advisory()");
+}
+
+#[test]
+fn the_branches_of_a_parallel_step_run_in_turn() {
+    steps("parallel 'a': { sh './a' },\n b: { sh './b'; sh './c' }, failFast: true")
+        .has(r#"cx.run(sh(cx, "./a"))?;cx.run(sh(cx, "./b"))?;cx.run(sh(cx, "./c"))?;"#)
+        .notes("run in turn");
+    steps("parallel branches").is(&["only: to do"]);
 }

@@ -1,0 +1,77 @@
+//! Where scripts run, so that none sees files that it would not have seen under Jenkins.
+
+use crate::{Imported, import, stages, steps};
+
+const TYPED: &str = "sh 'cmake -B build && make -C build'";
+
+/// A matrix of two cells, each with an agent of its own and these stages.
+fn cells(inner: &str) -> Imported {
+    stages(&format!(
+        "stage('All') {{ matrix {{ agent any
+            axes {{ axis {{ name 'CC'; values 'gcc', 'clang' }} }}
+            stages {{ {inner} }}
+        }} }}"
+    ))
+}
+
+#[test]
+fn the_scripts_of_each_workspace_get_one_copy_of_the_checkout() {
+    cells(
+        "stage('Build') { steps { sh 'rm -f log; make' } }
+         stage('Test') {
+            environment { DATA = \"$WORKSPACE/data\" }
+            steps { dir('test') { sh './run' }; junit 'test/*.xml'; archiveArtifacts 'log' }
+         }",
+    )
+    .is(&["gcc-build-test: partly shell", "clang-build-test: partly shell"])
+    .has("copy_checkout(cx)?;")
+    .has(r#"in_workspace(cx, sh(cx, "./run").dir("test").env("DATA", workspace(cx).join("data")))"#)
+    .has(r#"record_reports(cx, start, &["workspace/test/*.xml"])"#)
+    .has(r#".artifacts(["workspace/log"])"#)
+    .lacks("hold_checkout");
+}
+
+#[test]
+fn stages_with_a_tree_hold_the_checkout_from_their_first_command_to_their_last() {
+    cells(&format!(
+        "stage('A') {{ steps {{ sh './gen' }} }}\nstage('B') {{ steps {{ {TYPED} }} }}"
+    ))
+    .is(&["gcc-a-b: partly shell", "clang-a-b: partly shell"])
+    .has("hold_checkout(cx)")
+    .lacks("copy_checkout")
+    .notes("take turns");
+}
+
+#[test]
+fn a_workspace_that_cannot_be_kept_apart_is_to_do() {
+    cells(
+        "stage('A') { steps { sh 'make' } }
+         stage('B') { when { tag 'v*' }; steps { sh 'make dist' } }",
+    )
+    .is(&["gcc-a: to do", "clang-a: to do", "gcc-b: to do", "clang-b: to do"]);
+}
+
+#[test]
+fn stages_in_turn_share_the_checkout_only_if_they_share_a_label() {
+    let on = |first: &str, second: &str| {
+        stages(&format!(
+            "stage('A') {{ agent {{ label '{first}' }}; steps {{ sh 'make' }} }}
+             stage('B') {{ agent {{ label '{second}' }}; steps {{ sh 'make check' }} }}"
+        ))
+    };
+    on("rhel", "rhel").lacks("copy_checkout");
+    on("rhel", "sles").has("copy_checkout");
+}
+
+#[test]
+fn a_workspace_that_jenkins_emptied_starts_afresh() {
+    import(
+        "pipeline { agent any; stages { stage('A') { steps { sh 'make' } } }
+         post { always { cleanWs() } } }",
+    )
+    .has("copy_checkout(cx)");
+    steps("sh 'git clean -fdx'\nsh 'make'").has("copy_checkout(cx)").lacks("git clean");
+    steps("sh 'make'").lacks("copy_checkout");
+    steps(&format!("{TYPED}\ndeleteDir()\ncheckout scm\n{TYPED}")).is(&["only: typed"]);
+    steps("sh 'make'\ndeleteDir()\ncheckout scm\nsh 'make CC=clang'").is(&["only: to do"]);
+}
