@@ -21,6 +21,7 @@ mod first_run;
 mod flux;
 mod graph;
 mod hosted;
+mod import;
 mod inside;
 mod layout;
 mod leases;
