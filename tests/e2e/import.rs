@@ -159,6 +159,38 @@ fn a_tree_gets_the_compiler_that_the_scripts_environment_chose() {
 }
 
 #[test]
+fn a_clone_is_built_as_a_dependency_and_ctest_gets_its_flags() {
+    let library = Sandbox::scripted(
+        "file(WRITE ${PROJECT_BINARY_DIR}/fftConfig.cmake \"set(FFT_KIND ${KIND})\")
+         install(FILES ${PROJECT_BINARY_DIR}/fftConfig.cmake DESTINATION share/fft)",
+    );
+    library.commit();
+    let sandbox = Sandbox::scripted(
+        "find_package(fft REQUIRED)
+         add_test(NAME kind COMMAND test ${FFT_KIND} = real)
+         add_test(NAME slow COMMAND false)
+         set_tests_properties(slow PROPERTIES LABELS long)",
+    );
+    write_stages(
+        &sandbox,
+        &format!(
+            "stage('A') {{ steps {{
+                sh '''git clone -b main file://{} fft
+                      cmake -S fft -B fft/build -DKIND=real -DCMAKE_INSTALL_PREFIX=$PWD/prefix
+                      make -C fft/build install'''
+                sh 'cmake -B build -DCMAKE_PREFIX_PATH=$PWD/prefix && cmake --build build'
+                sh 'cd build && ctest -C Release -LE long -j2 --output-junit all.xml || true'
+                junit 'build/all.xml'
+            }} }}",
+            library.source().display()
+        ),
+    );
+    import(&sandbox).says("a      typed");
+    run(&sandbox, "ci").exits(0);
+    assert_eq!(sandbox.stage("a").tests.passed, 1);
+}
+
+#[test]
 fn every_directive_compiles_and_has_a_dry_run() {
     let sandbox = Sandbox::new();
     let jenkinsfile = include_str!("../../crates/gantry-import/tests/it/every_directive.groovy");

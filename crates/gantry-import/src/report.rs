@@ -48,6 +48,10 @@ impl Remarks {
         self.0.entry(text.into()).or_default().insert(line);
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     pub(crate) fn merge(&mut self, other: Self) {
         for (text, lines) in other.0 {
             self.0.entry(text).or_default().extend(lines);

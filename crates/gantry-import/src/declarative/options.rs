@@ -97,7 +97,7 @@ impl Reader<'_> {
     }
 }
 
-/// The length of a `timeout`.
+/// The length of a `timeout` or a `sleep`.
 pub(super) fn seconds(call: &Call, scope: &Scope) -> Option<u64> {
     if !call.has_only(&["time", "unit", "activity"]) || call.is_true("activity") {
         return None;
@@ -105,6 +105,7 @@ pub(super) fn seconds(call: &Call, scope: &Scope) -> Option<u64> {
     let count: u32 = scope.text(call.main("time")?)?.parse().ok()?;
     let unit = match call.named("unit") {
         Some(unit) => scope.text(unit)?.to_uppercase(),
+        None if call.name == "sleep" => "SECONDS".to_owned(),
         None => "MINUTES".to_owned(),
     };
     let unit = match unit.as_str() {

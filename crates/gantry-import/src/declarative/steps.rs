@@ -148,10 +148,7 @@ impl Reader<'_> {
                 }
             }
             "error" | "unstable" => StepKind::Fail(scope.value(call.main("message")?)?),
-            "sleep" if call.has_only(&["time"]) => {
-                let seconds: u32 = scope.text(call.main("time")?)?.parse().ok()?;
-                StepKind::Shell(format!("sleep {seconds}"))
-            }
+            "sleep" => StepKind::Shell(format!("sleep {}", seconds(call, scope)?)),
             "checkout"
                 if matches!(call.main("scm")?, Expr::Name(it) if it == "scm")
                     && scope.dir.is_empty() =>

@@ -171,6 +171,19 @@ impl Body {
         BUILD_TOOLS.iter().any(|tool| self.traces.names.contains(*tool))
     }
 
+    /// The sum of the limits on its actions in seconds, if none of them is without one.
+    pub(crate) fn total_limit(&self) -> Option<u64> {
+        let mut total = 0;
+        for action in &self.actions {
+            match action {
+                Action::Timed(seconds, _) => total += seconds,
+                Action::Note(_) => {}
+                _ => return None,
+            }
+        }
+        (total > 0).then_some(total)
+    }
+
     pub(crate) fn has_gap(&self) -> bool {
         self.all_actions().iter().any(|action| matches!(action, Action::Gap(..)))
     }

@@ -5,6 +5,7 @@
 
 use super::actions::TestSetting;
 use super::places::has_parent;
+use crate::shell::words::of_line;
 use crate::value::{Piece, Value};
 
 #[derive(Debug, Default)]
@@ -20,6 +21,8 @@ pub(super) struct Configure {
 pub(super) struct Build {
     pub(super) dir: Option<Value>,
     pub(super) targets: Vec<String>,
+    /// What `ARGS=` gives to the target `test`.
+    pub(super) test: Test,
 }
 
 #[derive(Debug, Default)]
@@ -142,11 +145,12 @@ pub(super) fn configure(arguments: &[Value]) -> Option<Configure> {
 /// Reads what follows `cmake --build`.
 pub(super) fn cmake_build(arguments: &[Value]) -> Option<Build> {
     let mut words = Words(arguments);
-    let mut command = Build { dir: Some(words.operand()?), targets: Vec::new() };
+    let mut command = Build { dir: Some(words.operand()?), ..Build::default() };
     while !words.is_empty() {
         if words.flag(&["--"]) {
             let native = build_tool(words.0).filter(|native| native.dir.is_none())?;
             command.targets.extend(native.targets);
+            command.test = native.test;
             break;
         }
         // Only a generator with several configurations heeds `--config`.
@@ -170,6 +174,7 @@ pub(super) fn build_tool(arguments: &[Value]) -> Option<Build> {
     let settings = ["VERBOSE=", "V=", "CTEST_OUTPUT_ON_FAILURE=", "--output-sync="];
     let mut words = Words(arguments);
     let mut command = Build::default();
+    let mut has_test_arguments = false;
     while !words.is_empty() {
         if words.flag(&quiet)
             || words.count(&["-j", "--jobs", "-l", "-k"]).is_some()
@@ -177,12 +182,20 @@ pub(super) fn build_tool(arguments: &[Value]) -> Option<Build> {
         {
             continue;
         }
+        if let Some(line) = words.value(&["ARGS"]) {
+            // make hands the line to a shell of its own.
+            let line = line.text().filter(|line| !line.contains('$'))?;
+            command.test = ctest(&of_line(line, &|_| None)?).filter(|it| it.dir.is_none())?;
+            has_test_arguments = true;
+            continue;
+        }
         match words.value(&["-C", "--directory"]) {
             Some(dir) => set_once(&mut command.dir, dir)?,
             None => command.targets.push(target(&words.operand()?)?),
         }
     }
-    Some(command)
+    // A project's own target may read `ARGS` too.
+    (!has_test_arguments || command.targets == ["test"]).then_some(command)
 }
 
 fn target(word: &Value) -> Option<String> {
@@ -229,6 +242,8 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
         }
         if let Some(action) = words.value(&["-T", "--test-action"]) {
             action.text().filter(|action| action.eq_ignore_ascii_case("test"))?;
+        } else if let Some(step) = words.value(&["-D", "--dashboard"]) {
+            step.text().filter(|step| *step == "ExperimentalTest")?;
         } else if let Some(folder) = words.value(&["--test-dir"]) {
             set_once(&mut dir, folder)?;
         } else if let Some(regex) = words.value(&["-R", "--tests-regex"]) {

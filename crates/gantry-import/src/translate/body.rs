@@ -7,11 +7,10 @@
 use std::collections::BTreeSet;
 
 use super::actions::{Action, BUILD_TOOLS, Body, SetUp, Traces, Variables};
-
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
-use crate::model::{Condition, Post, Step, StepKind, Variable};
+use crate::model::{Condition, Post, Step, StepKind, Variable, all_steps};
 use crate::names::files_in;
 use crate::paths::holds;
 use crate::report::Remarks;
@@ -39,6 +38,8 @@ pub(super) struct Translator<'a> {
     /// The variables that the stage itself sets.
     pub(super) env: &'a Variables,
     pub(super) is_in_container: bool,
+    /// Whether one of the steps reads test reports.
+    reads_reports: bool,
     pub(super) mode: Mode,
     pub(super) places: Places,
     /// What the scripts load first. It is `None` until one of them does anything.
@@ -59,8 +60,12 @@ pub(super) fn translate(
     is_in_container: bool,
     keeps_shell: bool,
 ) -> Body {
+    let reads_reports =
+        all_steps(steps).iter().any(|it| matches!(it.kind, StepKind::Reports { .. }));
+    let first_line = steps.first().map_or(1, |step| step.origin.line);
     let pass = |mode| {
         let mut translator = Translator::new(env, is_in_container, mode);
+        translator.reads_reports = reads_reports;
         match translator.steps(steps) {
             Ok(actions) => Ok(translator.finish(actions)),
             Err(obstacle) => Err((translator.line, obstacle)),
@@ -75,12 +80,19 @@ pub(super) fn translate(
         let survey = Survey::of(&first);
         let mut second = pass(Mode::Typed(survey.clone()))?;
         if Survey::of(&second) != survey || !uses_each_clone(&second) {
-            let line = steps.first().map_or(1, |step| step.origin.line);
-            return Err((line, Obstacle("not all that it clones and configures can be typed")));
+            return Err((
+                first_line,
+                Obstacle("not all that it clones and configures can be typed"),
+            ));
         }
         if first.trees.is_empty() {
             // With no tree to make, the second pass stumbles earlier, over what prepared one.
             second.reasons = first.reasons;
+        }
+        if second.builds_in_shell() && second.reasons.is_empty() {
+            let why =
+                "the build stays shell, since it is no CMake build whose arguments are all known";
+            second.reasons.add(first_line, why);
         }
         Ok(second)
     });
@@ -136,6 +148,7 @@ impl<'a> Translator<'a> {
         Self {
             env,
             is_in_container,
+            reads_reports: false,
             mode,
             places: Places::default(),
             set_up: None,
@@ -221,24 +234,56 @@ impl<'a> Translator<'a> {
         if matches!(self.mode, Mode::Shell) {
             return self.keep_script(&script, step);
         }
-        let places = self.places.clone();
-        let set_up = self.set_up.clone();
-        let made_folders = self.made_folders.clone();
-        let notes = std::mem::take(&mut self.notes);
-        let outcome = self.take_apart(&script, step);
-        let new_notes = std::mem::replace(&mut self.notes, notes);
-        if let Ok(Some(actions)) = outcome {
-            self.notes.merge(new_notes);
+        if let Some(actions) = self.tests_judged_by_reports(text, step) {
             return Ok(actions);
         }
-        self.places = places;
-        self.set_up = set_up;
-        self.made_folders = made_folders;
-        let Err(obstacle) = outcome else { return self.keep_script(&script, step) };
+        let obstacle = match self.attempt(&script, step, |_| true) {
+            Ok(Some(actions)) => return Ok(actions),
+            Ok(None) => return self.keep_script(&script, step),
+            Err(obstacle) => obstacle,
+        };
         if files_in(text).any(|name| BUILD_TOOLS.contains(&name)) {
             self.reasons.add(self.line, format!("the script stays shell, since {}", obstacle.0));
         }
         self.keep_script(&script, step).map_err(|_| obstacle)
+    }
+
+    /// Takes a script apart, and forgets its trees and notes unless the actions are wanted.
+    fn attempt(
+        &mut self,
+        script: &Script<'_>,
+        step: &Step,
+        are_wanted: impl Fn(&[Action]) -> bool,
+    ) -> Outcome<Option<Vec<Action>>> {
+        let places = self.places.clone();
+        let set_up = self.set_up.clone();
+        let made_folders = self.made_folders.clone();
+        let notes = std::mem::take(&mut self.notes);
+        let outcome = self.take_apart(script, step).map(|it| it.filter(|it| are_wanted(it)));
+        let new_notes = std::mem::replace(&mut self.notes, notes);
+        if matches!(outcome, Ok(Some(_))) {
+            self.notes.merge(new_notes);
+        } else {
+            self.places = places;
+            self.set_up = set_up;
+            self.made_folders = made_folders;
+        }
+        outcome
+    }
+
+    /// Takes `ctest || true`, by which a stage leaves the verdict to the step that reads its reports.
+    fn tests_judged_by_reports(&mut self, text: &str, step: &Step) -> Option<Vec<Action>> {
+        if !self.reads_reports {
+            return None;
+        }
+        let rest = text.trim_end().strip_suffix("true")?.trim_end().strip_suffix("||")?;
+        let are_typed_tests = |actions: &[Action]| {
+            matches!(actions.last(), Some(Action::Test(..)))
+                && !actions.iter().any(|action| matches!(action, Action::Run(_)))
+        };
+        let actions = self.attempt(&Script::read(rest)?, step, are_typed_tests).ok()??;
+        self.notes.add(self.line, "`|| true` is dropped: a failed test fails its stage");
+        Some(actions)
     }
 
     fn retry(&mut self, count: u32, steps: &[Step], step: &Step) -> Outcome<Vec<Action>> {

@@ -141,7 +141,7 @@ impl Translator<'_> {
         if needs_ninja.is_some_and(|needs| needs != self.places.trees[index].is_ninja) {
             return Err(Obstacle("it builds with another tool than it configured for"));
         }
-        self.build(index, &command.targets, env).map(Some)
+        self.build(index, command, env).map(Some)
     }
 
     fn install_command(&mut self, arguments: &[Value], here: &str, env: &Variables) -> Known {

@@ -161,7 +161,7 @@ fn stage_of(group: &Group, pipeline_env: &Variables) -> Stage {
         env,
         secrets: all_steps(&steps).into_iter().flat_map(|step| secrets_in(&step.env)).collect(),
         conditions: stage.conditions.clone(),
-        timeout,
+        timeout: timeout.or(body.total_limit()),
         is_advisory: stage.is_advisory,
         body,
         ..Stage::default()

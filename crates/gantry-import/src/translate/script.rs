@@ -217,6 +217,10 @@ impl Translator<'_> {
                 env.insert(name, value);
                 words = &words[1..];
             }
+            // Gantry times every step.
+            if words.first().is_some_and(|word| word == "time") {
+                words = &words[1..];
+            }
             if let Some(actions) = self.known_command(words, env, shell)? {
                 shell.has_gained = true;
                 return Ok(actions);

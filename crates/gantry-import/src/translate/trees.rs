@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::actions::{Action, Command, Program, Progress, Tree, Variables};
-use super::arguments::{Configure, Test};
+use super::arguments::{Build, Configure, Test};
 use super::body::Translator;
 use super::places::has_parent;
 use super::{Obstacle, Outcome};
@@ -172,13 +172,14 @@ impl Translator<'_> {
     pub(super) fn build(
         &mut self,
         index: usize,
-        targets: &[String],
+        command: Build,
         env: &Variables,
     ) -> Outcome<Vec<Action>> {
         self.advance(index, env)?;
         let mut actions = Vec::new();
         let mut waiting = Vec::new();
-        for target in targets {
+        let Build { targets, mut test, .. } = command;
+        for target in &targets {
             match target.as_str() {
                 "install" => {
                     waiting.push("all".to_owned());
@@ -187,7 +188,7 @@ impl Translator<'_> {
                 }
                 "test" => {
                     actions.extend(self.build_targets(index, std::mem::take(&mut waiting))?);
-                    actions.push(self.test(index, Test::default(), env)?);
+                    actions.push(self.test(index, std::mem::take(&mut test), env)?);
                 }
                 _ => waiting.push(target.clone()),
             }

@@ -12,6 +12,7 @@ fn every_spelling_of_a_build_is_the_same_tree() {
         "rm -rf build; mkdir build; cd build; cmake -DCMAKE_BUILD_TYPE=Debug -DMPI=ON ..; make -j8; make test",
         "cmake -S . -B out -D CMAKE_BUILD_TYPE=Debug -DMPI:BOOL=on\ncmake --build out -j $(nproc)\nctest --test-dir out -V",
         "T=Debug\ncmake -Bb -DMPI=OFF -DMPI=ON \"-DCMAKE_BUILD_TYPE=$T\" $WORKSPACE\nmake -C b all\npushd b\nctest -T Test\npopd",
+        "time cmake -Bb -DMPI=ON -DCMAKE_BUILD_TYPE=Debug; cd b; time make; ctest -D ExperimentalTest",
     ] {
         script(spelling).has(expected).is(&["only: typed"]);
     }
@@ -28,6 +29,7 @@ fn ctests_flags_are_kept() {
         .has(r#".args(["-LE", "slow"]).parallel(4).timeout(Duration::from_secs(90))"#)
         .has(r#".include("a").exclude("b|c")"#)
         .lacks(".no_tests()");
+    script(&format!("{BUILD} && make test ARGS='-V -R a'")).has(r#".include("a")"#);
     script(BUILD).has(".no_tests()");
 }
 
@@ -78,7 +80,7 @@ fn whatever_could_miss_a_tree_keeps_the_whole_build_in_shell() {
         "cd build && cat ../a | ./solver",
         "cd build && ctest || true",
         "cd build && make -j $TARGETS",
-        "cd build && make ARGS=-V test",
+        "cd build && make ARGS=-V check",
         "cd build && cmake -DMORE=ON .. && make",
         "cd build && ctest && GTEST_FILTER=A.* ctest",
         "cd build && ninja",
@@ -180,4 +182,22 @@ fn shared_settings_go_in_one_function_and_flags_keep_their_order() {
 #[test]
 fn the_reason_for_staying_shell_is_the_real_one() {
     script("rm -rf b && mkdir b && cd b\ncmake ..\nninja").notes("builds with another tool");
+    script("cmake --preset ci").notes("whose arguments are all known");
+}
+
+#[test]
+fn an_ignored_exit_code_of_ctest_counts_only_where_its_reports_did() {
+    let tests = format!("sh '{BUILD}'\nsh 'cd build && ctest -T Test || true'");
+    let reports = "xunit([CTest(pattern: 'build/Testing/**/Test.xml')])";
+    steps(&format!("{tests}\n{reports}")).has(".test()?").is(&["only: typed"]);
+    steps(&tests).has("|| true").lacks(".test()");
+    steps(&format!("sh '{BUILD} && ./a && ctest || true'\n{reports}")).has("|| true");
+}
+
+#[test]
+fn a_stage_whose_steps_all_have_a_limit_cannot_hang() {
+    steps(&format!("timeout(20) {{ sh '{BUILD}' }}\ntimeout(5) {{ sh 'cd build && ctest' }}"))
+        .has("ensure!(clock_2.elapsed() <= minutes(5)")
+        .has("}).timeout(minutes(25))");
+    steps("sleep 3\nsleep time: 1, unit: 'MINUTES'").has(r#""sleep", "3""#).has(r#""sleep", "60""#);
 }
