@@ -10,7 +10,7 @@ use crate::model::{Step, StepKind};
 use crate::paths;
 use crate::report::Remarks;
 
-/// The tools of `recordIssues` that read a build's log for what Gantry records by itself.
+/// The tools of `recordIssues` that read the log of a build.
 const COMPILERS: [&str; 5] = ["gcc", "gcc4", "clang", "clangTidy", "cmake"];
 
 pub(super) fn read(
@@ -99,6 +99,13 @@ pub(super) fn has_warning_gate(
         let gate = gate.call()?;
         let kind = gate.named("type").map_or(Some("TOTAL".to_owned()), |kind| scope.text(kind))?;
         if kind != "TOTAL" || scope.text(gate.named("threshold")?)? != "1" || !has_only_compilers {
+            return None;
+        }
+        // `deny_warnings` passes over CMake's warnings, so it cannot stand for a gate that they fail.
+        let criticality = gate.named("criticality").and_then(|it| scope.text(it));
+        let only_marks =
+            gate.is_true("unstable") || matches!(criticality.as_deref(), Some("UNSTABLE" | "NOTE"));
+        if !only_marks && tools.iter().any(|tool| tool.name == "cmake") {
             return None;
         }
     }

@@ -135,6 +135,8 @@ pub(crate) struct Progress {
     pub(crate) has_other_targets: bool,
     pub(crate) is_installed: bool,
     pub(crate) is_tested: bool,
+    /// Whether CTest was told to write a JUnit report.
+    pub(crate) writes_junit: bool,
     pub(crate) is_removed: bool,
     /// Whether its Rust variable lies in a block that has ended.
     pub(crate) is_out_of_scope: bool,

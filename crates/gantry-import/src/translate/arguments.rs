@@ -29,6 +29,7 @@ pub(super) struct Build {
 pub(super) struct Test {
     pub(super) dir: Option<Value>,
     pub(super) settings: Vec<TestSetting>,
+    pub(super) writes_junit: bool,
 }
 
 #[derive(Debug, Default)]
@@ -236,6 +237,7 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
     let mut include = None;
     let mut exclude = None;
     let mut settings = Vec::new();
+    let mut writes_junit = false;
     while !words.is_empty() {
         if words.flag(&quiet) || words.value(&sizes).is_some() {
             continue;
@@ -262,6 +264,7 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
         } else {
             let flag = words.take_if(|flag| passed_on.contains(&flag))?;
             let value = words.take()?.text().filter(|value| !has_parent(value))?.to_owned();
+            writes_junit |= flag == "--output-junit";
             settings.push(TestSetting::Args(vec![flag, value]));
         }
     }
@@ -271,7 +274,7 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
     }
     settings.extend(include.map(TestSetting::Include));
     settings.extend(exclude.map(TestSetting::Exclude));
-    Some(Test { dir, settings })
+    Some(Test { dir, settings, writes_junit })
 }
 
 /// Reads what follows `git clone`.

@@ -20,7 +20,10 @@ impl Translator<'_> {
         let has_other_writers = !self.traces.names.is_empty()
             || trees.iter().any(|tree| tree.progress.has_other_targets);
         let is_covered = |pattern: &String| {
-            let mut tested = trees.iter().filter(|tree| tree.progress.is_tested);
+            // A report that CTest did not write is a test's own, and may say more than its exit code.
+            let mut tested = trees
+                .iter()
+                .filter(|tree| tree.progress.is_tested && (is_ctest || tree.progress.writes_junit));
             match tested.clone().find(|tree| holds(&tree.dir, pattern)) {
                 Some(_) => is_ctest || !has_other_writers,
                 None if is_ctest => !self.traces.names.contains("ctest") && tested.next().is_some(),

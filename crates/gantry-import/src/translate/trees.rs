@@ -256,6 +256,7 @@ impl Translator<'_> {
             return Err(Obstacle("it tests a tree that it has not built"));
         }
         tree.progress.is_tested = true;
+        tree.progress.writes_junit |= command.writes_junit;
         Ok(Action::Test(index, command.settings))
     }
 

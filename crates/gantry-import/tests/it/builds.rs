@@ -116,6 +116,9 @@ fn reports_are_read_unless_gantry_ran_their_tests() {
         .lacks("record_reports");
     steps(&format!("{typed}\ndir('build') {{ sh './more || true' }}\njunit 'build/more.xml'"))
         .has(r#"record_reports(cx, start, &["build/main/more.xml"])"#);
+    steps(&format!("{typed}\njunit 'build/gtest/*.xml'")).has("record_reports");
+    steps(&format!("sh '{BUILD} && ctest --output-junit a.xml'\njunit 'build/a.xml'"))
+        .lacks("record_reports");
     steps("sh './test || true'\njunit 'out/*.xml'").has("ensure!(has_reports").lacks(".no_tests()");
     steps("sh './test'\nxunit thresholds: [skipped(failureThreshold: '0')], tools: [JUnit(pattern: 'a')]")
         .is(&["only: to do"]);
@@ -141,6 +144,10 @@ fn a_gate_on_warnings_reaches_every_tree_or_is_to_do() {
     with(BUILD, "").lacks("deny_warnings").notes("`recordIssues` is dropped");
     with(BUILD, "[threshold: 9, type: 'NEW']").has("to_do(");
     with("make", "[threshold: 1]").is(&["a: to do"]);
+    for (gate, result) in [("unstable: true", "only: typed"), ("unstable: false", "only: to do")] {
+        let gate = format!("qualityGates: [[threshold: 1, {gate}]]");
+        steps(&format!("sh '{BUILD}'\nrecordIssues tools: [cmake()], {gate}")).is(&[result]);
+    }
 }
 
 #[test]
