@@ -11,6 +11,7 @@ use gantry_ci::gpu::Arch;
 use gantry_ci::outline::{Outline, Reach};
 use gantry_ci::pipeline::{Label, Site};
 use gantry_ci::toolchain::Version;
+use gantry_import::Import;
 use gantry_sim::{Definitions, Variant};
 use gantry_stats::Stats;
 
@@ -40,6 +41,23 @@ pub fn site(input: &[u8]) -> bool {
     let Err(error) = Site::read(&file) else { return true };
     assert!(error.to_string().contains("gantry.toml"), "{error}");
     false
+}
+
+/// A refusal names its line, and the report lists a gap exactly if the Rust has one.
+pub fn jenkinsfile(input: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(input);
+    match Import::read(&text, "Jenkinsfile", "project") {
+        Ok(import) => {
+            let files = import.files(&|option| option.to_owned(), &[], false);
+            let has_gap = files["xtask/src/main.rs"].contains("to_do(");
+            assert_eq!(import.report().to_string().contains("To do, each"), has_gap);
+            true
+        }
+        Err(error) => {
+            assert!(error.to_string().starts_with("line "), "{error}");
+            false
+        }
+    }
 }
 
 /// No two presets that can be used have the same name.

@@ -27,6 +27,7 @@ pub const ALL: &[(&str, Check)] = &[
     ("banner", machines::banner),
     ("words", files::words),
     ("site", files::site),
+    ("jenkinsfile", files::jenkinsfile),
     ("presets", files::presets),
     ("cmake_lists", files::cmake_lists),
     ("suites", files::suites),

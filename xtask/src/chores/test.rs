@@ -12,8 +12,8 @@ use super::tools::{as_if_typed, shell_with_tools};
 /// The commit whose public items must all keep working.
 const RELEASED: &str = "784dfd0";
 
-/// The crate that [`RELEASED`] does not have. cargo-semver-checks fails on one with no baseline.
-const UNRELEASED: &str = "gantry-bundle";
+/// The crates that [`RELEASED`] does not have. cargo-semver-checks fails on one with no baseline.
+const UNRELEASED: [&str; 2] = ["--exclude=gantry-bundle", "--exclude=gantry-import"];
 
 /// Run this repository's own tests
 #[derive(clap::Args)]
@@ -84,7 +84,7 @@ pub fn run(Test { full, strict, filter }: Test, call: &Invocation) -> Result<u8>
         // Without a release type, the tool would excuse any break once the version is raised.
         commands.push(cmd!(
             sh,
-            "cargo semver-checks --workspace --exclude {UNRELEASED} --all-features --baseline-rev {RELEASED} --release-type minor"
+            "cargo semver-checks --workspace {UNRELEASED...} --all-features --baseline-rev {RELEASED} --release-type minor"
         ));
     }
 

@@ -1,0 +1,1 @@
+../../../../crates/gantry-import/tests/it/every_directive.groovy
