@@ -39,9 +39,9 @@ struct Listed {
     name: String,
     /// It is empty if CTest cannot find the program.
     #[serde(default)]
-    command: Vec<String>,
+    command: Box<[String]>,
     #[serde(default)]
-    properties: Vec<Property>,
+    properties: Box<[Property]>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -94,9 +94,13 @@ impl Listing {
         };
         let names_resource_spec =
             answer.stderr.contains(HAS_SPEC) || answer.stdout[..start].contains(HAS_SPEC);
+        drop(answer);
         let mut listing = Self { tests: BTreeMap::new(), names_resource_spec };
         for test in tests {
-            listing.tests.entry(test.name.clone()).or_default().push(test);
+            // Room for namesakes, which are rare, would double the memory of a large suite.
+            let namesakes = listing.tests.entry(test.name.clone()).or_default();
+            namesakes.reserve_exact(1);
+            namesakes.push(test);
         }
         Ok(listing)
     }

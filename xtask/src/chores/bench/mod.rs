@@ -32,7 +32,7 @@ use self::rig::Rig;
 type Measure = fn(&Rig) -> Result<()>;
 
 /// Rows that share runs are measured together. The first leaves the xtask that later ones use.
-const GROUPS: [(&[Name], Measure); 18] = [
+const GROUPS: [(&[Name], Measure); 19] = [
     (&[Name::Compile, Name::Recompile], compile::cold_and_edited),
     (&[Name::Cold, Name::Edit, Name::Checkout], builds::against_the_shell),
     (&[Name::Remote], remote::new_machine),
@@ -46,6 +46,7 @@ const GROUPS: [(&[Name], Measure); 18] = [
     (&[Name::Junit], streams::junit),
     (&[Name::Simulator], streams::simulator),
     (&[Name::Tenfold], scale::tenfold),
+    (&[Name::ManyTests], scale::many_tests),
     (&[Name::Shards], scale::merging_shards),
     (&[Name::Files], scale::large_checkout),
     (&[Name::Findings], findings::tenfold),

@@ -72,7 +72,7 @@ pub fn tenfold(rig: &Rig) -> Result<()> {
     prepare_xtask(rig)?;
     let row = |work, full, job| against_a_tenth(rig, Name::Tenfold, work, full, job);
     row("500 stages in a graph*", 500, &stages)?;
-    row("20,000 tests*", 20_000, &tests)?;
+    row("2,000 tests*", 2000, &tests)?;
     row("20,000 compile errors*", 20_000, &errors)?;
     row("1 GB of log*", 1000 * MB, &log)
 }
@@ -104,6 +104,26 @@ fn log(meter: &Meter<'_>, dir: &Path, bytes: usize) -> Result<f64> {
     let wall = meter.ci("output", dir)?;
     expect_prefixed(meter.rig, lines)?;
     Ok(wall)
+}
+
+/// CTest's own time grows with the square of the tests, so at this size it is the peer.
+pub fn many_tests(rig: &Rig) -> Result<()> {
+    prepare_xtask(rig)?;
+    let count = rig.scaled(20_000);
+    let dir = rig.work.join("many-tests");
+    write_only_tests(&rig.sh, &dir, count)?;
+    rig.commit(&dir)?;
+    let meter = Meter::new(rig);
+    let by_hand = || {
+        let script = "rm -rf ../tree && cmake -B ../tree && cd ../tree && ctest -T Test --verbose";
+        let wall = rig.wall(&dir, rig.jenkins(script))?;
+        rig.expect_printed(&format!("out of {count}\n"))?;
+        Ok(wall)
+    };
+    let pairs = interleave(rig.rounds.div_ceil(3), || tests(&meter, &dir, count), by_hand)?;
+    let row = Row::new("20,000 tests*", "the Jenkinsfile's shell", Goal::Times(1.2), &pairs);
+    meter.print(Name::ManyTests, row);
+    Ok(())
 }
 
 /// Times `report` on the records of 64 shards, and on those of 6 shards of the same size.
