@@ -1,16 +1,18 @@
 //! Decides which stages a run has, and with which settings.
 //!
-//! This file goes from names to stages. `resolve` gives each its settings, `machine` says whether
-//! it can run here, `jobs` and `order` group stages for other machines, `parts` divides one
-//! stage among several, and `plan` shows them in a dry run. `decide` leaves out those whose
-//! conditions do not hold, and asks `changes` what git knows. `allocation` fits a run to the
-//! scheduler's job that it was started in.
+//! This file goes from names to stages. `resolve` gives each its settings, with `environment` for its
+//! variables, and `context` hands those to its function. `machine` says whether it can run here,
+//! `jobs` and `order` group stages for other machines, `parts` divides one stage among several, and
+//! `plan` shows them in a dry run. `decide` leaves out those whose conditions do not hold, and asks
+//! `changes` what git knows. `allocation` fits a run to the scheduler's job that it was started in.
 
 mod allocation;
 mod caches;
 mod changed_lines;
 mod changes;
+mod context;
 mod decide;
+mod environment;
 mod jobs;
 mod machine;
 mod names;

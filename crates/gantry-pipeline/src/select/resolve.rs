@@ -3,24 +3,23 @@
 //! The plan, the run, the repeat line, a cluster's job and the wrappers' jobs are all made from the
 //! result. What is not known until the stage starts, such as its GPUs, is left to `workers`.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
 use gantry_cmake::supervisor::Half;
-use gantry_cmake::{Cores, Launchers, Overrides, RemoteCache, Workspace};
-use gantry_container::{Image, Spec};
+use gantry_cmake::{Launchers, Overrides};
+use gantry_container::Image;
 use gantry_exec::{Exec, Var};
-use gantry_gpu::{Arch, Gpu, Sharing, Vendor};
+use gantry_gpu::{Arch, Sharing, Vendor};
 
 use super::Part;
-use super::caches;
+use super::environment::{Environment, environment, withheld_secrets};
 use super::set_up::Surroundings;
 use crate::config::{Request, StageSite};
-use crate::define::{Context, Pipeline, Stage, Traits};
-use crate::record::{Secrets, StageRecord};
-use crate::store::DEPENDENCIES;
+use crate::define::{Pipeline, Stage, Traits};
+use crate::record::StageRecord;
 
 /// A stage with all its settings.
 #[derive(Debug)]
@@ -46,7 +45,7 @@ pub(crate) struct ResolvedStage {
     pub(super) ccache: PathBuf,
     pub(crate) location: Location,
     pub(crate) surroundings: Surroundings,
-    env: Environment,
+    pub(super) env: Environment,
     /// The secrets that it must not inherit from this process.
     withheld: BTreeSet<String>,
     /// Whether the machine must satisfy the stage's label.
@@ -59,7 +58,7 @@ pub(crate) struct ResolvedStage {
     /// Whether `--gpu-arch` matters when it runs alone, which brings the stages whose output it uses.
     needs_arch_flag: bool,
     pub(crate) timeout: Option<Duration>,
-    launchers: Launchers,
+    pub(super) launchers: Launchers,
     /// The site's flags for a scheduler that is given this stage.
     pub(crate) scheduler_args: Vec<String>,
     /// What outranks its CMake settings, with its own narrowing.
@@ -84,45 +83,6 @@ pub(crate) struct GpuNeed {
     pub(crate) vendor: Vendor,
     pub(crate) count: usize,
     pub(crate) sharing: Sharing,
-}
-
-/// Who set an environment variable. A later one outranks an earlier one.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum SetBy {
-    Gantry,
-    Pipeline,
-    Stage,
-    Site,
-    /// What keeps a stranger's checkout from the trusted cache.
-    Distrust,
-}
-
-#[derive(Debug, Default)]
-struct Environment(BTreeMap<String, (Var, SetBy)>);
-
-impl Environment {
-    fn set(&mut self, name: &str, var: Var, set_by: SetBy) {
-        if self.0.get(name).is_none_or(|(_, earlier)| *earlier <= set_by) {
-            self.0.insert(name.to_owned(), (var, set_by));
-        }
-    }
-
-    fn vars(&self) -> impl Iterator<Item = (&String, Var)> {
-        self.0.iter().map(|(name, (var, _))| (name, var.clone()))
-    }
-
-    /// The values that also outrank those of a build tree and of its presets.
-    fn above_the_stage(&self) -> BTreeMap<String, String> {
-        let mut values = BTreeMap::new();
-        for (name, (var, set_by)) in &self.0 {
-            if let Var::Set(value) = var
-                && *set_by > SetBy::Stage
-            {
-                values.insert(name.clone(), value.to_string_lossy().into_owned());
-            }
-        }
-        values
-    }
 }
 
 impl ResolvedStage {
@@ -261,92 +221,9 @@ impl ResolvedStage {
         exec.with_vars(self.withheld.iter().map(|name| (name, Var::Unset)))
     }
 
-    /// Whether no module or script may change the variable `name`: it is a secret, is withheld, or
-    /// keeps a stranger's checkout from the trusted cache.
+    /// Whether no module or script may change the variable `name`.
     pub(crate) fn guards(&self, name: &str) -> bool {
-        let Some((var, set_by)) = self.env.0.get(name) else { return false };
-        !matches!(var, Var::Set(_)) || *set_by == SetBy::Distrust
-    }
-
-    /// The context that the stage's function gets, with its commands run by `exec`.
-    pub(crate) fn context(&self, exec: &Exec) -> Context {
-        let request = &self.request;
-        let exec = exec.in_dir(&self.source).with_vars(self.env.vars());
-        let mut workspace = Workspace::new(exec, &self.source, &self.folder);
-        workspace.overrides.clone_from(&self.overrides);
-        workspace.finder = request.finder();
-        workspace.launchers.clone_from(&self.launchers);
-        workspace.gpu_arch.clone_from(&self.gpu_arch);
-        workspace.site_env = self.env.above_the_stage();
-        workspace.ccache_across_checkouts = request.site.ccache_across_checkouts;
-        workspace.compile_cache = request.site.compile_cache;
-        workspace.remote_cache = request.site.remote_cache.as_ref().map(RemoteCache::new);
-        if let Some(remote) = &mut workspace.remote_cache {
-            remote.is_read_only = request.untrusted;
-        }
-        (workspace.dependencies, workspace.others_dependencies) = self.dependency_folders();
-        workspace.mpi_ranks = self.surroundings.tasks;
-        workspace.shard = self.part.shard;
-        workspace.half = self.part.half;
-        if let Some(jobs) = request.chosen_jobs() {
-            workspace.cores = Cores::new(jobs);
-        }
-        Context {
-            exec: workspace.exec.clone(),
-            workspace,
-            devices: None,
-            root: None,
-            reporter: None,
-            pipeline: self.pipeline.clone(),
-            site: request.site.clone(),
-            origin: request.origin.clone(),
-            store: request.store(),
-            is_untrusted: request.untrusted,
-        }
-    }
-
-    /// Where its dependencies are built, and where it may only read those of others.
-    fn dependency_folders(&self) -> (PathBuf, Option<PathBuf>) {
-        if self.part.half.is_some() {
-            // An installed package cannot be moved, and a bundle has only the stage's folder.
-            return (self.folder.join(DEPENDENCIES), None);
-        }
-        let mut trusted = None;
-        if self.request.untrusted {
-            let request = Request { untrusted: false, ..Request::clone(&self.request) };
-            trusted = Some(request.dependencies()).filter(|folder| folder.is_dir());
-        }
-        (self.request.dependencies(), trusted)
-    }
-
-    /// Where its container keeps its home folder.
-    pub(crate) fn container_scratch(&self) -> PathBuf {
-        self.folder.join("container")
-    }
-
-    /// How its container is started. It sees the checkout, the stages' folders and the caches.
-    pub(crate) fn container_spec(&self, run_args: &[String], owner: &str, gpus: &[Gpu]) -> Spec {
-        // A pipeline's own default source is part of a larger repository, which git reaches into.
-        let checkout = self.request.source.as_ref().unwrap_or(&self.request.root);
-        // Another stage's output may be a path in its folder.
-        let stage_folders = self.folder.parent().unwrap_or(&self.folder);
-        let (dependencies, others_dependencies) = self.dependency_folders();
-        let mut spec = Spec::new(owner, self.name())
-            .mount(checkout)
-            .mount(stage_folders)
-            .mount_at(&self.ccache, &self.ccache)
-            .scratch(self.container_scratch())
-            .run_args(run_args.to_vec());
-        if self.part.half.is_none() {
-            spec = spec.mount_at(&dependencies, &dependencies);
-        }
-        if let Some(folder) = others_dependencies {
-            spec = spec.mount_read_only(folder);
-        }
-        match self.gpus {
-            Some(need) => spec.gpus(need.vendor, gpus),
-            None => spec,
-        }
+        self.env.guards(name)
     }
 }
 
@@ -396,57 +273,6 @@ fn location(request: &Request, stage: &Traits, site: &StageSite) -> Location {
         None if site.modules.is_empty() => Location::Host,
         None => Location::Modules(site.modules.clone()),
     }
-}
-
-fn environment(
-    request: &Request,
-    pipeline: &Pipeline,
-    stage: &Traits,
-    site: &StageSite,
-    ccache: &Path,
-    withheld: &BTreeSet<String>,
-) -> Environment {
-    let mut env = Environment::default();
-    env.set("CCACHE_DIR", Var::Set(ccache.into()), SetBy::Gantry);
-    for name in RemoteCache::CREDENTIALS {
-        // Only a build is given them.
-        env.set(name, Var::Unset, SetBy::Gantry);
-    }
-    for (name, var) in &pipeline.env {
-        env.set(name, var.clone(), SetBy::Pipeline);
-    }
-    for (name, var) in &stage.env {
-        env.set(name, var.clone(), SetBy::Stage);
-    }
-    for name in withheld {
-        // A value that the pipeline states in the open is no secret.
-        if !matches!(env.0.get(name), Some((Var::Set(_), _))) {
-            env.set(name, Var::Unset, SetBy::Stage);
-        }
-    }
-    for (name, value) in &site.env {
-        env.set(name, Var::Set(value.into()), SetBy::Site);
-    }
-    if request.untrusted {
-        for (name, var) in caches::for_a_stranger(ccache, &stage.name, env.0.keys()) {
-            env.set(&name, var, SetBy::Distrust);
-        }
-    }
-    env
-}
-
-/// The secrets that only other stages have declared or, from a stranger's checkout, every secret.
-fn withheld_secrets(request: &Request, pipeline: &Pipeline, stage: &Stage) -> BTreeSet<String> {
-    let declared = pipeline.all_secrets();
-    if !request.untrusted {
-        return declared
-            .difference(&pipeline.secrets(stage))
-            .map(|&name| name.to_owned())
-            .collect();
-    }
-    let mut names = BTreeSet::from_iter(Secrets::of(&declared).names);
-    names.extend(declared.into_iter().map(str::to_owned));
-    names
 }
 
 fn builds_for(stage: &Traits, arch: &Arch) -> bool {
