@@ -12,4 +12,6 @@ static CHECK: LazyLock<parsers::Check> = LazyLock::new(|| {
     found.expect("PARSER must name a folder in `seeds`").1
 });
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = CHECK(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    CHECK(input);
+});
