@@ -3,6 +3,7 @@ name: "sample"
 on:
   push:
   pull_request:
+  schedule: [{ cron: "17 3 * * *" }]
   # >>> your own triggers
   # <<<
 permissions:

@@ -2,6 +2,7 @@
 // >>> your own libraries and functions
 // <<<
 def triggers = []
+if (env.BRANCH_IS_PRIMARY || !env.BRANCH_NAME) triggers << cron('TZ=UTC\n17 3 * * *')
 properties([
     pipelineTriggers(triggers),
     // >>> your own properties

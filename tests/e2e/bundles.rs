@@ -201,7 +201,7 @@ fn a_bundle_of_kept_trees_or_of_a_stranger_never_passes_as_a_clean_one() {
 #[test]
 fn a_gpu_stage_is_built_without_one_and_tested_only_on_what_it_was_built_for() {
     let sandbox = answering();
-    sandbox.fixture("ci late1 --build-to ../bundle").exits(2).says("give --gpu-arch");
+    sandbox.fixture("ci late1 --build-to ../bundle").exits(2).says("give `ci` --gpu-arch");
     sandbox.append("gantry.toml", "[stages.late1]\ngpu-arch = 'sm_80'");
     build(&sandbox, "late1");
     test(&sandbox, "late1").exits(3).says("no NVIDIA GPU is here");

@@ -30,6 +30,6 @@ fn a_users_scheduler_passes_fails_refuses_and_cancels() {
 fn a_failed_advisory_stage_does_not_stop_a_job_that_has_stages_which_count() {
     let sandbox = Sandbox::new();
     sandbox.write("any.sh", "exit 1");
-    sandbox.fixture("ci mixed --on background").exits(1);
+    sandbox.fixture("ci one-job --on background").exits(1);
     assert_eq!(sandbox.stage("package").verdict, Verdict::Failed);
 }

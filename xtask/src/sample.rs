@@ -12,6 +12,7 @@ pub fn pipeline() -> Pipeline {
     let checks = [memory(), threads(), coverage()].map(Stage::scheduled_only);
     Pipeline::new("sample")
         .default_source("tests/projects/numerics")
+        .triggers([Trigger::Push, Trigger::PullRequest, Trigger::Schedule("17 3 * * *".into())])
         .wave(back_ends.into_iter().chain(checks))
         // Alone in its wave, it has the machine to itself.
         .wave([benchmarks().scheduled_only()])
