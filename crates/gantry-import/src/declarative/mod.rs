@@ -191,3 +191,9 @@ impl<'a> Sections<'a> {
         self.get(name).and_then(Statement::call).map_or(&[], Call::body)
     }
 }
+
+/// Whether Gantry takes a stage with the settings that `set` gives it.
+fn is_accepted(set: impl FnOnce(gantry_pipeline::Stage) -> gantry_pipeline::Stage) -> bool {
+    let stage = set(gantry_pipeline::Stage::new("trial", |_| Ok(())));
+    gantry_pipeline::Pipeline::new("trial").wave([stage]).check().is_ok()
+}

@@ -2,8 +2,6 @@
 //!
 //! Each of them can fail a build, so none is dropped here unless it could not.
 
-use gantry_pipeline::{Pipeline, Stage};
-
 use super::scope::Scope;
 use crate::groovy::{Call, Expr, Origin};
 use crate::model::{Step, StepKind};
@@ -123,7 +121,6 @@ fn patterns(expr: &Expr, scope: &Scope) -> Option<Vec<String>> {
         let all_below = if pattern.ends_with('/') { "**" } else { "" };
         patterns.push(paths::join(&scope.dir, &format!("{pattern}{all_below}"))?);
     }
-    let trial = Stage::new("trial", |_| Ok(())).artifacts(&patterns);
-    let is_valid = Pipeline::new("trial").wave([trial]).check().is_ok();
+    let is_valid = super::is_accepted(|stage| stage.artifacts(&patterns));
     (is_valid && !patterns.is_empty()).then_some(patterns)
 }

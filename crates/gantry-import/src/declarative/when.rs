@@ -1,6 +1,6 @@
 //! Reads a stage's `when`, and works out at once what depends only on a matrix's values.
 
-use gantry_pipeline::{Pipeline, Stage, changed, on_branch, on_tag};
+use gantry_pipeline::{changed, on_branch, on_tag};
 
 use super::scope::Scope;
 use crate::groovy::{Call, Expr, Kind, Statement};
@@ -80,8 +80,7 @@ fn branch(name: String) -> Option<Condition> {
 
 /// Whether Gantry takes the condition's patterns.
 fn is_valid(condition: gantry_pipeline::Condition) -> bool {
-    let stage = Stage::new("trial", |_| Ok(())).when(condition);
-    Pipeline::new("trial").wave([stage]).check().is_ok()
+    super::is_accepted(|stage| stage.when(condition))
 }
 
 fn expression(expr: &Expr, scope: &Scope) -> Option<Condition> {

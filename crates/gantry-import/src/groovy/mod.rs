@@ -45,7 +45,7 @@ pub(crate) struct Call {
 
 #[derive(Debug)]
 pub(crate) enum Expr {
-    /// A number, a boolean, or a stretch of a string.
+    /// A number, or a stretch of a string.
     Literal(String),
     Bool(bool),
     /// A variable or a property, such as `env.HOME`.

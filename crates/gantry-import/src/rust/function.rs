@@ -6,7 +6,7 @@ use super::trees::calls;
 use crate::groovy::Origin;
 use crate::names::{Taken, identifier};
 use crate::report::printable;
-use crate::translate::actions::{Action, Body, Command, Program, TestSetting};
+use crate::translate::actions::{Action, Blocks, Body, Command, Program, TestSetting};
 
 pub(super) struct Function<'a, 'w> {
     writer: &'a mut Writer<'w>,
@@ -25,7 +25,7 @@ pub(super) fn statements(writer: &mut Writer<'_>, body: &Body) -> String {
     let mut function =
         Function { writer, body, locals, trees: unnamed.clone(), installed: unnamed };
     let mut code = String::new();
-    if body.all_actions().iter().any(|action| matches!(action, Action::RecordReports { .. })) {
+    if body.reads_reports() {
         code += "let start = std::time::SystemTime::now();\n";
     }
     code + &function.block(&body.actions)
@@ -277,13 +277,11 @@ impl Function<'_, '_> {
     }
 
     /// Each block is a closure, so that a `?` in it ends only that block.
-    fn with_post(&mut self, blocks: &[Vec<Action>; 5]) -> String {
+    fn with_post(&mut self, blocks: &Blocks) -> String {
         let mut closures = String::new();
         let mut calls = String::new();
         let outcome = self.locals.unique("outcome", "_");
-        for (kind, actions) in
-            ["steps", "always", "success", "failure", "cleanup"].into_iter().zip(blocks)
-        {
+        for (kind, actions) in blocks.in_order() {
             if actions.is_empty() && kind != "steps" {
                 continue;
             }

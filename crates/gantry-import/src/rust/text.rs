@@ -127,6 +127,11 @@ impl Writer<'_> {
                 format!("{not}{}", self.call("is_branch", &format!("cx, {name:?}")))
             }
             Condition::PullRequest => format!("{not}{}", self.call("is_pull_request", "")),
+            Condition::Equal(value, empty) | Condition::Equal(empty, value)
+                if empty.text() == Some("") =>
+            {
+                format!("{not}{}.is_empty()", self.string(value, "value"))
+            }
             Condition::Equal(left, right) => {
                 let operator = if wanted { "==" } else { "!=" };
                 format!("{} {operator} {}", self.string(left, "value"), self.string(right, "value"))

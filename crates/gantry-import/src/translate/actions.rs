@@ -64,9 +64,31 @@ pub(crate) enum Action {
     },
     ExpectFiles(Vec<String>),
     If(Condition, Vec<Action>),
-    /// The blocks `steps`, `always`, `success`, `failure` and `cleanup`.
-    WithPost([Vec<Action>; 5]),
+    WithPost(Blocks),
     Gap(Origin, String),
+}
+
+/// A stage's steps, and the blocks of its `post`.
+#[derive(Debug)]
+pub(crate) struct Blocks {
+    pub(crate) steps: Vec<Action>,
+    pub(crate) always: Vec<Action>,
+    pub(crate) success: Vec<Action>,
+    pub(crate) failure: Vec<Action>,
+    pub(crate) cleanup: Vec<Action>,
+}
+
+impl Blocks {
+    /// Each with its name, in the order in which they run.
+    pub(crate) fn in_order(&self) -> [(&'static str, &[Action]); 5] {
+        [
+            ("steps", &self.steps),
+            ("always", &self.always),
+            ("success", &self.success),
+            ("failure", &self.failure),
+            ("cleanup", &self.cleanup),
+        ]
+    }
 }
 
 #[derive(Debug)]
@@ -157,12 +179,15 @@ impl Body {
         !self.traces.names.is_empty()
     }
 
+    pub(crate) fn reads_reports(&self) -> bool {
+        self.all_actions().iter().any(|action| matches!(action, Action::RecordReports { .. }))
+    }
+
     pub(crate) fn uses_files(&self) -> bool {
-        let reads_reports = |action: &&Action| matches!(action, Action::RecordReports { .. });
         self.has_commands()
             || !self.trees.is_empty()
             || !self.artifacts.is_empty()
-            || self.all_actions().iter().any(reads_reports)
+            || self.reads_reports()
     }
 
     pub(crate) fn runs_in_checkout(&self) -> bool {
@@ -197,7 +222,9 @@ impl Body {
         while let Some(action) = waiting.pop() {
             match action {
                 Action::Timed(_, inner) | Action::If(_, inner) => waiting.extend(inner),
-                Action::WithPost(blocks) => waiting.extend(blocks.iter().flatten()),
+                Action::WithPost(blocks) => {
+                    waiting.extend(blocks.in_order().into_iter().flat_map(|(_, block)| block))
+                }
                 _ => {}
             }
             all.push(action);
@@ -211,7 +238,7 @@ pub(crate) fn always_test(actions: &[Action]) -> bool {
     actions.iter().any(|action| match action {
         Action::Test(..) | Action::RecordReports { may_be_missing: false, .. } => true,
         Action::Timed(_, inner) => always_test(inner),
-        Action::WithPost([steps, always, success, ..]) => {
+        Action::WithPost(Blocks { steps, always, success, .. }) => {
             always_test(steps) || always_test(always) || always_test(success)
         }
         _ => false,

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeSet;
 
-use super::actions::{Action, BUILD_TOOLS, Body, SetUp, Traces, Variables};
+use super::actions::{Action, BUILD_TOOLS, Blocks, Body, SetUp, Traces, Variables};
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
@@ -373,7 +373,7 @@ impl<'a> Translator<'a> {
         if is_plain && cleanup.is_empty() {
             return Ok(steps.into_iter().chain(success).collect());
         }
-        Ok(vec![Action::WithPost([steps, always, success, failure, cleanup])])
+        Ok(vec![Action::WithPost(Blocks { steps, always, success, failure, cleanup })])
     }
 
     /// Translates a block that is a closure of its own, and cannot see the trees made since `before`.

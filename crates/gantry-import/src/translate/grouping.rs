@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::actions::{Action, Body};
+use super::actions::Body;
 use crate::model::{Agent, Node, Post, Stage, Step, StepKind, all_steps};
 use crate::paths::last_name;
 use crate::report::Remarks;
@@ -226,8 +226,7 @@ pub(super) fn as_step(mut part: Stage, whole: &Stage) -> Step {
 
 /// Whether a stage may need more of an earlier one than the files that it leaves in the checkout.
 fn needs(later: &Body, earlier: &Body, shares_container: bool) -> bool {
-    let reads_reports =
-        later.all_actions().iter().any(|it| matches!(it, Action::RecordReports { .. }));
+    let reads_reports = later.reads_reports();
     let uses_files = later.has_commands() || reads_reports || !later.artifacts.is_empty();
     if !uses_files && later.trees.is_empty() {
         return false;

@@ -77,7 +77,8 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let has_tree = |group: &Group| {
         Rc::ptr_eq(&group.stage.agent, &pipeline.agent) && !alone(group).trees.is_empty()
     };
-    let shell_needs_stage = has_script(&post)
+    let post_has_script = |post: &Post| post.blocks().into_iter().any(|block| has_script(block));
+    let shell_needs_stage = post_has_script(&post)
         && (pipeline.agent.image.is_some() || grouping.groups.iter().any(has_tree));
     if shell_needs_stage || post.blocks().into_iter().any(|block| collects_files(block)) {
         grouping.join_under(0, &pipeline.agent, &mut post);
@@ -86,7 +87,7 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let facts = workspaces::Facts {
         top: pipeline.agent.workspace,
         are_emptied: pipeline.empties_workspace,
-        has_hook_script: has_script(&post),
+        has_hook_script: post_has_script(&post),
     };
     workspaces::separate(&mut grouping, &facts, alone);
 
@@ -129,8 +130,8 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     Plan { settings: pipeline, env, secrets, stages, hooks }
 }
 
-fn has_script(post: &Post) -> bool {
-    post.all_steps().iter().any(|step| matches!(step.kind, StepKind::Shell(_)))
+fn has_script(steps: &[Step]) -> bool {
+    all_steps(steps).iter().any(|step| matches!(step.kind, StepKind::Shell(_)))
 }
 
 fn stage_of(group: &Group, pipeline_env: &Variables) -> Stage {
@@ -215,8 +216,7 @@ fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>
 fn hooks(mut post: Post, env: &Variables, shell_needs_stage: bool) -> Vec<(&'static str, Body)> {
     for step in post.blocks_mut().into_iter().flatten() {
         let steps = std::slice::from_ref(&*step);
-        let has_shell = all_steps(steps).iter().any(|it| matches!(it.kind, StepKind::Shell(_)));
-        if collects_files(steps) || (has_shell && shell_needs_stage) {
+        if collects_files(steps) || (has_script(steps) && shell_needs_stage) {
             step.kind = StepKind::Gap(
                 "a hook cannot reach the stages' files; move this into a stage".to_owned(),
             );

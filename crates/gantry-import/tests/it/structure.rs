@@ -160,3 +160,14 @@ fn the_branches_of_a_parallel_step_run_in_turn() {
         .notes("run in turn");
     steps("parallel branches").is(&["only: to do"]);
 }
+
+#[test]
+fn a_comparison_with_nothing_is_written_as_clippy_wants_it() {
+    for (expression, skips_if) in [("params.X == ''", "!"), ("'' != params.X", "")] {
+        import(&format!(
+            "pipeline {{ agent any; parameters {{ string(name: 'X') }}
+             stages {{ stage('A') {{ when {{ expression {{ {expression} }} }}; steps {{ }} }} }} }}"
+        ))
+        .has(&format!(r#"if {skips_if}setting("X", "").is_empty() {{return cx.skip("#));
+    }
+}
