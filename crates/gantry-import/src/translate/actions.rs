@@ -153,7 +153,8 @@ pub(crate) struct Tree {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Progress {
     pub(crate) is_built: bool,
-    pub(crate) has_default_target: bool,
+    /// Whether the default target is built, and nothing that could outdate it has run since.
+    pub(crate) is_up_to_date: bool,
     pub(crate) has_other_targets: bool,
     pub(crate) is_installed: bool,
     pub(crate) is_tested: bool,

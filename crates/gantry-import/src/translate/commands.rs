@@ -211,6 +211,7 @@ impl Translator<'_> {
     }
 
     fn leave_traces(&mut self, text: &str, dir: &str, step: &Step) {
+        self.places.outdate_trees();
         if self.places.tree_at(dir).is_none() && files_in(text).any(|name| name == "rm") {
             self.traces.removals.push(step.origin.line);
         }

@@ -106,6 +106,13 @@ impl Places {
         Ok(result)
     }
 
+    /// Notes that something has run that may have changed any tree's sources.
+    pub(super) fn outdate_trees(&mut self) {
+        for tree in &mut self.trees {
+            tree.progress.is_up_to_date = false;
+        }
+    }
+
     /// Forgets all that lay in `folder`.
     pub(super) fn remove(&mut self, folder: &str) {
         for tree in &mut self.trees {
@@ -125,6 +132,9 @@ impl Places {
             if before.trees.get(index).map(step) != Some(step(tree)) {
                 tree.progress.is_out_of_scope = true;
             }
+            // The block may not have run.
+            tree.progress.is_up_to_date &=
+                before.trees.get(index).is_some_and(|it| it.progress.is_up_to_date);
         }
     }
 }

@@ -182,7 +182,10 @@ impl Translator<'_> {
         for target in &targets {
             match target.as_str() {
                 "install" => {
-                    waiting.push("all".to_owned());
+                    // The target `install` builds the default one first.
+                    if !waiting.is_empty() || !self.places.trees[index].progress.is_up_to_date {
+                        waiting.push("all".to_owned());
+                    }
                     actions.extend(self.build_targets(index, std::mem::take(&mut waiting))?);
                     actions.extend(self.install(index, env)?);
                 }
@@ -201,14 +204,16 @@ impl Translator<'_> {
     }
 
     fn build_targets(&mut self, index: usize, mut targets: Vec<String>) -> Outcome<Vec<Action>> {
-        let tree = &mut self.places.trees[index];
         targets.dedup();
-        targets.retain(|target| target != "all" || !tree.progress.has_default_target);
         if targets.is_empty() {
             return Ok(Vec::new());
         }
+        if targets != ["all"] {
+            self.places.outdate_trees();
+        }
+        let tree = &mut self.places.trees[index];
         let was_built = std::mem::replace(&mut tree.progress.is_built, true);
-        tree.progress.has_default_target |= targets.iter().any(|target| target == "all");
+        tree.progress.is_up_to_date = targets == ["all"];
         tree.progress.has_other_targets |= targets.iter().any(|target| target != "all");
         if tree.repository.is_some() {
             return if targets == ["all"] { Ok(Vec::new()) } else { Err(ONLY_INSTALLED) };

@@ -208,3 +208,18 @@ fn a_stage_whose_steps_all_have_a_limit_cannot_hang() {
         .has("}).timeout(minutes(25))");
     steps("sleep 3\nsleep time: 1, unit: 'MINUTES'").has(r#""sleep", "3""#).has(r#""sleep", "60""#);
 }
+
+#[test]
+fn a_tree_is_built_again_after_whatever_could_outdate_it() {
+    let all = r#"cx.run(target(cx, &built, "all")?)?;"#;
+    script("cmake -B b && cmake --build b && cp config/double.h src/config.h && cmake --build b")
+        .has(&format!(r#""src/config.h"))?;{all}"#));
+    script(&format!("{BUILD} && make regenerate && make && ctest"))
+        .has(&format!(r#""regenerate")?)?;{all}built.test()?;"#));
+    script(&format!("{BUILD} && ctest && make")).has(&format!("built.test()?;{all}"));
+    for between in ["make regenerate", "./generate"] {
+        script(&format!("{BUILD} && {between} && make install"))
+            .has(&format!("{all}built.install()?;"));
+    }
+    script(&format!("{BUILD} && echo done && make install")).has(".install()?").lacks(all);
+}
