@@ -175,7 +175,7 @@ impl Translator<'_> {
         command: Build,
         env: &Variables,
     ) -> Outcome<Vec<Action>> {
-        self.advance(index, env)?;
+        self.check_step(index, env)?;
         let mut actions = Vec::new();
         let mut waiting = Vec::new();
         let Build { targets, mut test, .. } = command;
@@ -232,7 +232,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn install(&mut self, index: usize, env: &Variables) -> Outcome<Option<Action>> {
-        self.advance(index, env)?;
+        self.check_step(index, env)?;
         let tree = &mut self.places.trees[index];
         if !tree.progress.is_built
             || env.contains_key("DESTDIR")
@@ -252,7 +252,7 @@ impl Translator<'_> {
     }
 
     pub(super) fn test(&mut self, index: usize, command: Test, env: &Variables) -> Outcome<Action> {
-        self.advance(index, env)?;
+        self.check_step(index, env)?;
         let tree = &mut self.places.trees[index];
         if tree.repository.is_some() {
             return Err(ONLY_INSTALLED);
@@ -266,29 +266,16 @@ impl Translator<'_> {
     }
 
     /// Checks that a tree can take one more step with `env`, since all its steps get the same variables.
-    fn advance(&mut self, index: usize, env: &Variables) -> Outcome<()> {
-        let changed = Obstacle("a variable changes between the steps of a tree");
+    fn check_step(&self, index: usize, env: &Variables) -> Outcome<()> {
         let env = without_idle(env.clone());
-        let progress = self.places.trees[index].progress.clone();
+        let progress = &self.places.trees[index].progress;
         if progress.is_out_of_scope {
             return Err(OUT_OF_SCOPE);
         }
-        if progress.env.keys().any(|name| !env.contains_key(name) && !is_for_configuring(name)) {
-            return Err(changed);
-        }
-        for (name, value) in env {
-            match progress.env.get(&name) {
-                Some(same) if *same == value => continue,
-                None if !is_for_configuring(&name) && !progress.is_tested => {}
-                _ => return Err(changed),
-            }
-            let relocated = self.places.relocate(&value)?;
-            let tree = &mut self.places.trees[index];
-            if tree.repository.is_some() {
-                return Err(changed);
-            }
-            tree.env.insert(name.clone(), relocated);
-            tree.progress.env.insert(name, value);
+        let is_lost = |name: &String| !env.contains_key(name) && !is_for_configuring(name);
+        let is_new = |(name, value)| progress.env.get::<String>(name) != Some(value);
+        if progress.env.keys().any(is_lost) || env.iter().any(is_new) {
+            return Err(Obstacle("a variable changes between the steps of a tree"));
         }
         Ok(())
     }

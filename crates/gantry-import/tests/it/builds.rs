@@ -223,3 +223,19 @@ fn a_tree_is_built_again_after_whatever_could_outdate_it() {
     }
     script(&format!("{BUILD} && echo done && make install")).has(".install()?").lacks(all);
 }
+
+#[test]
+fn a_variable_of_one_step_never_reaches_the_steps_before_it() {
+    for later in [
+        "make check && SKIP_GPU=1 ctest",
+        "LD_PRELOAD=libasan.so ctest",
+        "export SKIP_GPU=1 && make check",
+    ] {
+        script(&format!("{BUILD} && {later}"))
+            .lacks("cx.cmake(")
+            .has(later)
+            .notes("a variable changes");
+    }
+    script(&format!("export SKIP_GPU=1 && {BUILD} && ctest"))
+        .has(r#".env("SKIP_GPU", "1").configure()"#);
+}
