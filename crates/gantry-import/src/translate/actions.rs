@@ -9,6 +9,19 @@ use crate::value::Value;
 
 pub(super) const BUILD_TOOLS: [&str; 7] =
     ["cmake", "cmake3", "ctest", "ctest3", "make", "gmake", "ninja"];
+const COMPILERS: [&str; 11] = [
+    "c++",
+    "clang",
+    "clang++",
+    "clang-tidy",
+    "g++",
+    "gcc",
+    "gfortran",
+    "hipcc",
+    "mpicc",
+    "mpicxx",
+    "nvcc",
+];
 
 pub(crate) type Variables = BTreeMap<String, Value>;
 
@@ -197,6 +210,25 @@ impl Body {
 
     pub(crate) fn builds_in_shell(&self) -> bool {
         BUILD_TOOLS.iter().any(|tool| self.traces.names.contains(*tool))
+    }
+
+    /// Whether its commands name a compiler, or a script such as `build-cuda.sh`.
+    pub(crate) fn seems_to_compile(&self) -> bool {
+        self.traces.names.iter().any(|name| {
+            let is_script = name.ends_with(".sh") || name.ends_with(".py");
+            let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+            COMPILERS.contains(&unversioned)
+                || (is_script && (name.contains("build") || name.contains("compile")))
+        })
+    }
+
+    pub(crate) fn builds_a_tree_again(&self) -> bool {
+        let is_target = |command: &Command| matches!(command.program, Program::Target(..));
+        self.all_actions().iter().any(|action| match action {
+            Action::Run(command) => is_target(command),
+            Action::Retry(_, commands) => commands.iter().any(is_target),
+            _ => false,
+        })
     }
 
     /// The sum of the limits on its actions in seconds, if none of them is without one.

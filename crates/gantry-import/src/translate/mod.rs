@@ -189,18 +189,26 @@ fn secrets_in(env: &Env) -> BTreeSet<String> {
         .collect()
 }
 
-/// Only a tree can deny warnings, so a build that is no tree would slip past the gate.
+/// Only a tree's first build can deny warnings, so any other would slip past the gate.
 fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>) {
     let why = "the quality gate cannot see the warnings of a build that stays shell";
     let mut is_placed = false;
     for stage in stages {
+        let body = &mut stage.body;
         // Under Jenkins the gate was outside the block whose failure was caught.
-        stage.is_advisory &= stage.body.trees.is_empty();
-        let builds_in_shell = stage.body.builds_in_shell();
-        if builds_in_shell {
-            stage.body.actions.push(Action::Gap(origin, why.to_owned()));
+        stage.is_advisory &= body.trees.is_empty();
+        if body.builds_in_shell() || body.seems_to_compile() {
+            body.actions.push(Action::Gap(origin, why.to_owned()));
+            is_placed = true;
+        } else if body.builds_a_tree_again() {
+            let why =
+                "the quality gate sees only the first build of a tree; name all targets there";
+            body.actions.push(Action::Gap(origin, why.to_owned()));
+        } else if body.has_commands() {
+            let note = "if a command of this stage compiles, the quality gate misses its warnings";
+            body.notes.add(stage.line, note);
         }
-        is_placed |= builds_in_shell || !stage.body.trees.is_empty();
+        is_placed |= !body.trees.is_empty();
     }
     if !is_placed {
         gaps.push(Step {

@@ -239,3 +239,24 @@ fn a_variable_of_one_step_never_reaches_the_steps_before_it() {
     script(&format!("export SKIP_GPU=1 && {BUILD} && ctest"))
         .has(r#".env("SKIP_GPU", "1").configure()"#);
 }
+
+#[test]
+fn a_build_that_the_gate_cannot_see_is_to_do_or_noted() {
+    let gate = "recordIssues tool: gcc(), qualityGates: [[threshold: 1, type: 'TOTAL']]";
+    for again in ["sh 'make -C build tests'", "retry(2) { sh 'make -C build tests' }"] {
+        steps(&format!("sh '{BUILD}'\n{again}\n{gate}"))
+            .is(&["only: to do"])
+            .has("only the first build");
+    }
+    let beside = |command: &str| {
+        import(&format!(
+            "pipeline {{ agent none; stages {{
+                stage('A') {{ agent any; steps {{ sh '{BUILD}' }} }}
+                stage('B') {{ agent {{ label 'cuda' }}; steps {{ sh '{command}' }} }}
+             }}; post {{ always {{ {gate} }} }} }}"
+        ))
+    };
+    beside("./ci/build-cuda.sh").is(&["a: typed", "b: to do"]);
+    beside("g++-13 a.cpp").is(&["a: typed", "b: to do"]);
+    beside("./ci/run").is(&["a: typed", "b: partly shell"]).notes("the quality gate misses");
+}
