@@ -47,6 +47,8 @@ pub(crate) struct Traces {
     pub(crate) names: BTreeSet<String>,
     /// Whether one of them runs in the checkout, and not in a tree.
     pub(crate) uses_checkout: bool,
+    /// The first of them that is known to change tracked files, as `git checkout` does.
+    pub(crate) source_change: Option<Origin>,
     /// The lines of those of them that remove files.
     pub(crate) removals: Vec<usize>,
 }

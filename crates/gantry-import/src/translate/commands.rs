@@ -215,6 +215,9 @@ impl Translator<'_> {
         if self.places.tree_at(dir).is_none() && files_in(text).any(|name| name == "rm") {
             self.traces.removals.push(step.origin.line);
         }
+        if changes_sources(text) && !dir.starts_with('/') {
+            self.traces.source_change.get_or_insert(step.origin);
+        }
         self.traces.names.extend(files_in(text).chain(files_in(dir)).map(str::to_owned));
         self.traces.uses_checkout |= self.places.tree_at(dir).is_none();
     }
@@ -282,6 +285,31 @@ fn plain_words(command: &shell::Command, words: Option<Vec<Value>>) -> Option<Ve
         || program.starts_with("python")
         || BUILD_TOOLS.contains(&program);
     (!runs_script).then_some(words)
+}
+
+fn changes_sources(text: &str) -> bool {
+    let of_git = [
+        "am",
+        "apply",
+        "checkout",
+        "cherry-pick",
+        "merge",
+        "pull",
+        "rebase",
+        "reset",
+        "revert",
+        "stash",
+        "switch",
+    ];
+    text.split(['\n', ';', '&', '|']).any(|command| {
+        let words = Vec::from_iter(command.split_whitespace());
+        match words[..] {
+            ["git", ..] => words.iter().any(|word| of_git.contains(word)),
+            ["sed", ..] => words.iter().any(|word| word.starts_with("-i")),
+            ["patch", ..] => true,
+            _ => false,
+        }
+    })
 }
 
 fn prints(words: &[&str]) -> bool {

@@ -107,6 +107,7 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
         stages.push(Stage { name: "to-do".to_owned(), titles, body, ..Stage::default() });
     }
     stages.sort_by_key(|stage| stage.wave);
+    workspaces::protect_sources(&mut stages);
 
     let mut secrets = secrets_in(&pipeline.env);
     secrets.extend(post.all_steps().into_iter().flat_map(|step| secrets_in(&step.env)));

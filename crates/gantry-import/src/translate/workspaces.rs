@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use super::Stage;
-use super::actions::Body;
+use super::actions::{Action, Body};
 use super::grouping::{Group, Grouping};
 use crate::model::{Step, StepKind};
 
@@ -34,20 +34,23 @@ pub(super) struct Facts {
 
 /// Joins the groups of each workspace that must be kept apart, and marks them.
 pub(super) fn separate(grouping: &mut Grouping<'_>, facts: &Facts, alone: impl Fn(&Group) -> Body) {
-    let all = with_commands(grouping, alone);
+    let all = with_files(grouping, alone);
     // From the last, since joining groups moves those after them.
-    for own in all.iter().rev() {
+    for own in all.iter().rev().filter(|own| own.has_commands) {
         let others = Vec::from_iter(all.iter().filter(|other| other.number != own.number));
+        let scripted = Vec::from_iter(others.iter().filter(|other| other.has_commands));
         let is_top = own.number == facts.top;
-        let has_rival = !is_top && others.iter().any(|other| other.runs_beside(own));
+        let has_rival = !is_top && scripted.iter().any(|other| other.runs_beside(own));
         // Jenkins hands the same folder to stages that follow each other on one machine.
-        let is_handed_on = others.iter().any(|it| it.label == own.label && !it.runs_beside(own));
-        let starts_empty = if is_top {
-            facts.are_emptied && !facts.has_hook_script
+        let is_handed_on = scripted.iter().any(|it| it.label == own.label && !it.runs_beside(own));
+        let wants_copy = if is_top {
+            // A script could change the sources that the others' trees are built from.
+            let is_among_trees = others.iter().any(|other| other.has_trees);
+            (facts.are_emptied || is_among_trees) && !facts.has_hook_script
         } else {
             facts.are_emptied || !others.is_empty()
         };
-        let needs_copy = starts_empty && !is_handed_on && !own.has_trees;
+        let needs_copy = wants_copy && !is_handed_on && !own.has_trees;
         if !has_rival && !needs_copy {
             continue;
         }
@@ -63,8 +66,8 @@ pub(super) fn separate(grouping: &mut Grouping<'_>, facts: &Facts, alone: impl F
     }
 }
 
-/// The workspaces in which a command runs outside any tree, in the order of their last groups.
-fn with_commands(grouping: &Grouping<'_>, alone: impl Fn(&Group) -> Body) -> Vec<Workspace> {
+/// The workspaces with a tree, or a command outside any, in the order of their last groups.
+fn with_files(grouping: &Grouping<'_>, alone: impl Fn(&Group) -> Body) -> Vec<Workspace> {
     let mut by_number = BTreeMap::new();
     for (index, (group, wave)) in grouping.groups.iter().zip(grouping.waves()).enumerate() {
         let body = alone(group);
@@ -85,7 +88,8 @@ fn with_commands(grouping: &Grouping<'_>, alone: impl Fn(&Group) -> Body) -> Vec
         workspace.has_commands |= body.traces.uses_checkout;
         workspace.has_trees |= !body.trees.is_empty();
     }
-    let mut all = Vec::from_iter(by_number.into_values().filter(|it| it.has_commands));
+    let mut all =
+        Vec::from_iter(by_number.into_values().filter(|it| it.has_commands || it.has_trees));
     all.sort_by_key(|workspace| workspace.groups.end);
     all
 }
@@ -133,5 +137,24 @@ pub(super) fn share_checkout(stages: &mut [Stage]) {
             if own.body.uses_files() { stages.iter().rposition(leaves_files) } else { None };
         stages[index].follows = follows;
         stages[index].holds_checkout = holds_checkout;
+    }
+}
+
+/// Marks the commands that got no copy, and so can change what another workspace's trees are built from.
+pub(super) fn protect_sources(stages: &mut [Stage]) {
+    let with_trees = stages.iter().filter(|stage| !stage.body.trees.is_empty());
+    let workspaces = Vec::from_iter(with_trees.map(|stage| stage.agent.workspace));
+    for stage in stages {
+        let body = &mut stage.body;
+        if body.has_own_copy || workspaces.iter().all(|it| *it == stage.agent.workspace) {
+            continue;
+        }
+        if let Some(origin) = body.traces.source_change {
+            let why = "this would change the checkout, from which other agents' stages now build";
+            body.actions.insert(0, Action::Gap(origin, why.to_owned()));
+        } else if body.traces.uses_checkout {
+            let note = "the stage's commands run in the checkout, from which other stages build";
+            body.notes.add(stage.line, note);
+        }
     }
 }

@@ -75,3 +75,21 @@ fn a_workspace_that_jenkins_emptied_starts_afresh() {
     steps(&format!("{TYPED}\ndeleteDir()\ncheckout scm\n{TYPED}")).is(&["only: typed"]);
     steps("sh 'make'\ndeleteDir()\ncheckout scm\nsh 'make CC=clang'").is(&["only: to do"]);
 }
+
+#[test]
+fn a_script_cannot_change_the_sources_of_another_agents_tree() {
+    let bench = "sh 'git checkout origin/master && ./bench.sh'";
+    let before_build = |agent: &str, steps: &str| {
+        stages(&format!(
+            "stage('A') {{ {agent}\nsteps {{ {steps} }} }}
+             stage('B') {{ agent {{ label 'cpu' }}; steps {{ {TYPED} }} }}"
+        ))
+    };
+    for agent in ["agent { label 'bench' }", "agent { label 'cpu' }", ""] {
+        before_build(agent, bench).is(&["a: partly shell", "b: typed"]).has("copy_checkout(cx)?;");
+    }
+    // A stage with a tree of its own gets no copy.
+    before_build("", &format!("sh 'git checkout origin/master'\n{TYPED}"))
+        .is(&["a: to do", "b: typed"]);
+    before_build("", &format!("sh './generate'\n{TYPED}")).notes("from which other stages build");
+}
