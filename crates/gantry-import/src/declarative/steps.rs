@@ -9,6 +9,7 @@ use super::{Reader, publishers};
 use crate::groovy::{Call, Expr, Origin, Statement};
 use crate::model::{Post, Step, StepKind, Variable, all_steps};
 use crate::names::is_variable;
+use crate::shell::Script;
 use crate::value::{Piece, Value};
 
 impl Reader<'_> {
@@ -218,8 +219,10 @@ fn only_cleans(script: &str) -> bool {
     let is_flag = |word: &str| {
         word.strip_prefix('-').is_some_and(|letters| letters.chars().all(|c| "dfqx".contains(c)))
     };
-    let flags = script.trim().strip_prefix("git clean ");
-    flags.is_some_and(|flags| flags.split(' ').all(is_flag))
+    let Some(commands) = Script::read(script).and_then(|it| it.commands) else { return false };
+    let [only] = &commands[..] else { return false };
+    let [git, clean, flags @ ..] = &only.words[..] else { return false };
+    git == "git" && clean == "clean" && !flags.is_empty() && flags.iter().all(|it| is_flag(it))
 }
 
 /// Reads an entry of `withEnv`. `PATH+TOOLS=/opt/bin` puts a folder before the others in `PATH`.

@@ -5,6 +5,7 @@
 
 use super::actions::TestSetting;
 use super::places::has_parent;
+use crate::paths::last_name;
 use crate::shell::words::of_line;
 use crate::value::{Piece, Value};
 
@@ -37,6 +38,14 @@ pub(super) struct GitClone {
     pub(super) url: String,
     pub(super) reference: Option<String>,
     pub(super) dir: Option<Value>,
+}
+
+impl GitClone {
+    /// The folder that it makes, when it runs in `here`.
+    pub(super) fn folder(&self, here: &str) -> Option<String> {
+        let own_name = last_name(self.url.trim_end_matches('/')).trim_end_matches(".git");
+        self.dir.as_ref().unwrap_or(&own_name.into()).path(here).filter(|dir| !dir.is_empty())
+    }
 }
 
 /// The arguments that have not been read yet.

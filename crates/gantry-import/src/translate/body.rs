@@ -7,6 +7,7 @@
 use std::collections::BTreeSet;
 
 use super::actions::{Action, BUILD_TOOLS, Blocks, Body, SetUp, Traces, Variables};
+use super::erasing::erases_work;
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
@@ -45,6 +46,8 @@ pub(super) struct Translator<'a> {
     /// What the scripts load first. It is `None` until one of them does anything.
     pub(super) set_up: Option<Vec<SetUp>>,
     pub(super) made_folders: BTreeSet<String>,
+    /// The folders that the scripts have cloned into, whether or not those became dependencies.
+    cloned_folders: BTreeSet<String>,
     pub(super) artifacts: Vec<String>,
     pub(super) traces: Traces,
     pub(super) notes: Remarks,
@@ -153,6 +156,7 @@ impl<'a> Translator<'a> {
             places: Places::default(),
             set_up: None,
             made_folders: BTreeSet::new(),
+            cloned_folders: BTreeSet::new(),
             artifacts: Vec::new(),
             traces: Traces::default(),
             notes: Remarks::default(),
@@ -221,7 +225,7 @@ impl<'a> Translator<'a> {
     fn script(&mut self, text: &str, step: &Step) -> Outcome<Vec<Action>> {
         let gap = |why: &str| Ok(vec![Action::Gap(step.origin, why.to_owned())]);
         let Some(script) = Script::read(text) else { return gap("this script is not for a shell") };
-        if empties_checkout(text, &step.dir) {
+        if erases_work(text, step, &mut self.cloned_folders) {
             return gap("this would delete work in your checkout, where stages now run");
         }
         if script.commands.as_deref().is_some_and(only_tends_ccache) {
@@ -383,25 +387,4 @@ impl<'a> Translator<'a> {
         self.places.end_block(before);
         Ok(actions)
     }
-}
-
-/// Whether a script throws away what is not committed, which was harmless in Jenkins' own copy.
-fn empties_checkout(script: &str, dir: &str) -> bool {
-    let script = script.replace(['"', '{', '}'], "").replace(';', " ");
-    let words: Vec<_> = script.split_whitespace().collect();
-    let mut is_at_top = dir.is_empty();
-    for index in 0..words.len() {
-        match words[index..] {
-            ["cd" | "pushd", folder, ..] => {
-                is_at_top = folder.trim_end_matches('/') == "$WORKSPACE"
-            }
-            ["git", "clean", ..] | ["git", "reset", "--hard", ..] if is_at_top => return true,
-            ["rm", _, "*" | "./*", ..] if is_at_top => return true,
-            ["rm", _, folder, ..] if folder.trim_end_matches(['*', '/']) == "$WORKSPACE" => {
-                return true;
-            }
-            _ => {}
-        }
-    }
-    false
 }

@@ -171,9 +171,7 @@ impl Translator<'_> {
 
     fn clone_command(&mut self, words: &[Value], here: &str) -> Option<()> {
         let command = arguments::git_clone(words)?;
-        let own_name =
-            Value::from(last_name(command.url.trim_end_matches('/')).trim_end_matches(".git"));
-        let dir = command.dir.unwrap_or(own_name).path(here).filter(|dir| !dir.is_empty())?;
+        let dir = command.folder(here)?;
         if let Mode::Typed(survey) = &self.mode
             && !survey.clones.contains(&dir)
         {

@@ -7,6 +7,7 @@ pub(crate) mod actions;
 mod arguments;
 mod body;
 mod commands;
+mod erasing;
 mod files;
 mod grouping;
 mod known;

@@ -1,6 +1,6 @@
 //! Where scripts run, so that none sees files that it would not have seen under Jenkins.
 
-use crate::{Imported, import, stages, steps};
+use crate::{Imported, import, script, stages, steps};
 
 const TYPED: &str = "sh 'cmake -B build && make -C build'";
 
@@ -92,4 +92,41 @@ fn a_script_cannot_change_the_sources_of_another_agents_tree() {
     before_build("", &format!("sh 'git checkout origin/master'\n{TYPED}"))
         .is(&["a: to do", "b: typed"]);
     before_build("", &format!("sh './generate'\n{TYPED}")).notes("from which other stages build");
+}
+
+#[test]
+fn no_script_throws_away_the_work_in_the_checkout() {
+    let refusal = "would delete work in your checkout";
+    for erasing in [
+        "cd docs && make html && cd .. && git clean -xfd",
+        "cd b && make && cd .. && rm -rf *",
+        "rm -rf build *",
+        "rm -r -f *",
+        "git -C . clean -xfd",
+        "cd docs;git clean -xfd",
+        "(cd b && make); /bin/rm -rf ./*",
+        "pushd b; popd; rm -rf .[!.]*",
+        "cd b && rm -rf ../*",
+        "cd $UNKNOWN && rm -rf *",
+        "if test -d b; then cd b; fi; rm -rf *",
+        "cd b; rm -rf \"${WORKSPACE}\"/*",
+        "TOP=$PWD; cd b; sudo rm -rf $TOP",
+        "cat <<END\nit's\nEND\ngit checkout -- .",
+        "bash -c 'git reset -q --hard'",
+        "find . -mindepth 1 -delete",
+    ] {
+        script(erasing).has(refusal).lacks("cx.run(");
+    }
+    steps("dir('src') { sh 'git reset --hard' }").has(refusal);
+    for harmless in [
+        "cd b && rm -rf *",
+        "B=out; rm -rf $B/* *.o",
+        "echo 'git clean -xfd' > hint",
+        "git clone https://example.org/fft.git && cd fft && git reset --hard v2",
+        "cd /opt/fft && git clean -xfd",
+        "find . -name '*.gcda' -delete",
+    ] {
+        script(harmless).is(&["only: partly shell"]);
+    }
+    steps("sh 'git  clean -x -fd # afresh'\nsh 'make'").has("copy_checkout(cx)").lacks(refusal);
 }
