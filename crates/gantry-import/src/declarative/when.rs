@@ -75,7 +75,24 @@ fn branch(name: String) -> Option<Condition> {
     if name == "*" || name == "**" {
         return Some(Condition::Fixed(true));
     }
+    if name.strip_suffix('*').is_some_and(|start| "PR-".starts_with(start)) {
+        return Some(Condition::Any(vec![Condition::PullRequest, Condition::Branch(name)]));
+    }
+    if may_name_pull_request(&name) {
+        return None;
+    }
     is_valid(on_branch([&name])).then_some(Condition::Branch(name))
+}
+
+/// Whether a pattern could match `PR-` and a number.
+fn may_name_pull_request(pattern: &str) -> bool {
+    let pattern = pattern.replace("**/", "*");
+    let (start, rest) = pattern.split_once('*').unwrap_or((&pattern, ""));
+    let starts_alike = match start.strip_prefix("PR-") {
+        Some(number) => number.chars().all(|c| c.is_ascii_digit()),
+        None => pattern.contains('*') && "PR-".starts_with(start),
+    };
+    starts_alike && rest.chars().all(|c| c.is_ascii_digit() || "PR-*".contains(c))
 }
 
 /// Whether Gantry takes the condition's patterns.

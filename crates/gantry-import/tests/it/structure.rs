@@ -171,3 +171,21 @@ fn a_comparison_with_nothing_is_written_as_clippy_wants_it() {
         .has(&format!(r#"if {skips_if}setting("X", "").is_empty() {{return cx.skip("#));
     }
 }
+
+#[test]
+fn a_branch_pattern_that_matched_pull_requests_still_does_or_is_to_do() {
+    let when =
+        |condition: &str| stages(&format!("stage('A') {{ when {{ {condition} }}; steps {{ }} }}"));
+    when("branch 'PR*'").has(r#"if !is_pull_request() && !is_branch(cx, "PR*") {return cx.skip("#);
+    for some in [
+        "expression { BRANCH_NAME == 'PR-12' }",
+        "branch 'PR-1*'",
+        "not { branch 'PR-7' }",
+        "branch '*-*'",
+    ] {
+        when(some).is(&["a: to do"]);
+    }
+    for none in ["PROD", "PR-fixes", "*-stable"] {
+        when(&format!("branch '{none}'")).has(&format!(r#".when(on_branch(["{none}"]))"#));
+    }
+}
