@@ -34,6 +34,8 @@ const GPU_MASKS: [&str; 4] = [
     "ROCR_VISIBLE_DEVICES",
 ];
 
+/// A flag and its value.
+type Flag = (Value, Option<Value>);
 type BuildArgs = (Vec<(String, Value)>, Option<String>);
 
 impl Reader<'_> {
@@ -68,15 +70,17 @@ impl Reader<'_> {
         agent: &mut Agent,
     ) -> Option<()> {
         let flags = flags(expr, scope, &WITH_VALUE)?;
-        agent.gpus = flags
-            .iter()
-            .filter_map(gpus)
-            .max_by_key(|(vendor, count)| (*vendor != "Intel", *count));
-        if agent.gpus.is_some() {
-            self.notes.add(line, "the flags for devices are now `gpus`, which leases them");
+        if let Some(vendor) = flags.iter().filter_map(vendor).max_by_key(|it| *it != "Intel") {
+            let count = gpu_count(&flags);
+            let note = match count {
+                Some(count) => format!("the flags for devices are now `gpus`, which leases {count}"),
+                None => "the flags for devices give no count, so `gpus` leases 1; raise that if the tests need more".to_owned(),
+            };
+            self.notes.add(line, note);
+            agent.gpus = Some((vendor, count.unwrap_or(1)));
         }
         for pair in &flags {
-            if gpus(pair).is_some() {
+            if vendor(pair).is_some() {
                 continue;
             }
             let (flag, Some(value)) = pair else {
@@ -150,31 +154,61 @@ impl Reader<'_> {
     }
 }
 
-/// The GPUs that a flag gives a container.
-fn gpus((flag, value): &(Value, Option<Value>)) -> Option<(&'static str, usize)> {
+/// Whose GPUs a flag gives a container.
+fn vendor((flag, value): &Flag) -> Option<&'static str> {
     let value = value.as_ref()?;
     let starts_with = |start| value.strip_prefix(start).is_some();
     match flag.text()? {
-        "--device" if starts_with("/dev/kfd") => Some(("Amd", 1)),
-        "--device" if starts_with("/dev/dri") => Some(("Intel", 1)),
-        "--device" if starts_with("/dev/nvidia") || starts_with("nvidia.com/") => {
-            Some(("Nvidia", 1))
-        }
-        "--runtime" if starts_with("nvidia") => Some(("Nvidia", 1)),
-        "-e" | "--env" if starts_with("NVIDIA_VISIBLE_DEVICES") => Some(("Nvidia", 1)),
-        "--gpus" => {
-            let text = value.text().unwrap_or_default();
-            let count = text.parse().unwrap_or_else(|_| {
-                if text.contains("device=") { text.split(',').count() } else { 1 }
-            });
-            Some(("Nvidia", count.max(1)))
-        }
+        "--device" if starts_with("/dev/kfd") => Some("Amd"),
+        "--device" if starts_with("/dev/dri") => Some("Intel"),
+        "--device" if starts_with("/dev/nvidia") || starts_with("nvidia.com/") => Some("Nvidia"),
+        "--runtime" if starts_with("nvidia") => Some("Nvidia"),
+        "-e" | "--env" if starts_with("NVIDIA_VISIBLE_DEVICES") => Some("Nvidia"),
+        "--gpus" => Some("Nvidia"),
         _ => None,
     }
 }
 
+/// How many GPUs the flags leave to a container, if they say so.
+fn gpu_count(flags: &[Flag]) -> Option<usize> {
+    let is_gpu =
+        |id: &str| id.parse::<u32>().is_ok() || id.starts_with("GPU-") || id.starts_with("MIG-");
+    let listed = |list: &str| list.split(',').take_while(|id| is_gpu(id)).count();
+    let mut counts = Vec::new();
+    let mut devices = 0;
+    for (flag, value) in flags {
+        let Some(value) = value.as_ref().and_then(Value::text) else { continue };
+        let value = value.trim_matches('"');
+        match flag.text() {
+            Some("--device") => {
+                let device = value.split(':').next().unwrap_or_default();
+                let starts = ["/dev/nvidia", "/dev/dri/renderD", "nvidia.com/gpu="];
+                if starts.iter().any(|start| device.strip_prefix(start).is_some_and(is_gpu)) {
+                    devices += 1;
+                }
+            }
+            Some("--gpus") => match value.split_once("device=") {
+                Some((_, list)) => counts.push(listed(list)),
+                None => counts.extend(
+                    value
+                        .split(',')
+                        .find_map(|it| it.trim_start_matches("count=").parse::<usize>().ok()),
+                ),
+            },
+            Some("-e" | "--env") => {
+                let mask = value.split_once('=').filter(|(name, _)| GPU_MASKS.contains(name));
+                counts.extend(mask.map(|(_, list)| listed(list)));
+            }
+            _ => {}
+        }
+    }
+    counts.push(devices);
+    // Each flag narrows what the others give.
+    counts.into_iter().filter(|count| *count > 0).min()
+}
+
 /// Splits a line into flags. One of `with_value` comes with its value, in either spelling.
-fn flags(expr: &Expr, scope: &Scope, with_value: &[&str]) -> Option<Vec<(Value, Option<Value>)>> {
+fn flags(expr: &Expr, scope: &Scope, with_value: &[&str]) -> Option<Vec<Flag>> {
     // Jenkins does not expand `${env.NAME}` in single quotes, but that is what its author meant.
     let line = scope.script(expr)?.replace("${env.", "${");
     let lookup = |name: &str| match scope.env.get(name) {

@@ -264,7 +264,11 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
         } else if let Some(limit) = words.value(&["--timeout"]) {
             settings.push(TestSetting::Timeout(limit.text()?.parse::<u32>().ok()?.into()));
         } else if let Some(count) = words.count(&["-j", "--parallel"]) {
-            let count = count.text().and_then(|count| count.parse().ok());
+            // A count that is not known may be 1, for tests that cannot run side by side.
+            let count = match count.pieces() {
+                [Piece::Cores] => None,
+                _ => Some(count.text()?.parse().ok()?),
+            };
             settings.push(TestSetting::Parallel(count.filter(|count| *count > 0)));
         } else if let Some(flag) =
             words.take_if(|it| ["--schedule-random", "--stop-on-failure"].contains(&it))

@@ -260,3 +260,11 @@ fn a_build_that_the_gate_cannot_see_is_to_do_or_noted() {
     beside("g++-13 a.cpp").is(&["a: typed", "b: to do"]);
     beside("./ci/run").is(&["a: typed", "b: partly shell"]).notes("the quality gate misses");
 }
+
+#[test]
+fn an_unknown_number_of_tests_at_once_is_not_guessed() {
+    for jobs in ["-j$JOBS", "--parallel $JOBS"] {
+        script(&format!("{BUILD} && ctest {jobs}")).lacks("cx.cmake(").has(jobs);
+    }
+    script(&format!("{BUILD} && ctest -j$(nproc)")).has(".parallel(cx.jobs())");
+}

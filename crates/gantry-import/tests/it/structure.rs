@@ -189,3 +189,23 @@ fn a_branch_pattern_that_matched_pull_requests_still_does_or_is_to_do() {
         when(&format!("branch '{none}'")).has(&format!(r#".when(on_branch(["{none}"]))"#));
     }
 }
+
+#[test]
+fn a_stage_leases_as_many_gpus_as_its_flags_name() {
+    let with_args = |args: &str| {
+        stages(&format!(
+            "stage('A') {{ agent {{ docker {{ image 'a'; args '{args}' }} }}; steps {{ }} }}"
+        ))
+    };
+    for (args, vendor, count) in [
+        ("--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=0,1,2,3", "Nvidia", 4),
+        ("--gpus all -e CUDA_VISIBLE_DEVICES=0,1", "Nvidia", 2),
+        ("--gpus device=0,2,capabilities=compute", "Nvidia", 2),
+        ("--gpus count=3", "Nvidia", 3),
+        ("--device /dev/nvidia0 --device /dev/nvidia1 --device /dev/nvidiactl", "Nvidia", 2),
+        ("--device /dev/kfd --device /dev/dri -e HIP_VISIBLE_DEVICES=4,5", "Amd", 2),
+    ] {
+        with_args(args).has(&format!(".gpus({vendor}, {count})")).notes(&format!("leases {count}"));
+    }
+    with_args("--gpus all").has(".gpus(Nvidia, 1)").notes("no count, so `gpus` leases 1");
+}
