@@ -15,7 +15,7 @@ mod when;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use self::scope::Scope;
+use self::scope::{Constant, Scope};
 use crate::error::Error;
 use crate::groovy::{Call, Expr, Kind, Origin, Statement};
 use crate::model::{Pipeline, Step};
@@ -103,7 +103,8 @@ impl Reader<'_> {
                     || value.call().is_some_and(|map| map.name.is_empty());
                 if !is_data {
                     let text = scope.text(value)?;
-                    Rc::make_mut(&mut scope.constants).insert(name.clone(), text);
+                    let constant = Constant { text, is_string: scope.is_string(value) };
+                    Rc::make_mut(&mut scope.constants).insert(name.clone(), constant);
                 }
             }
             Kind::Declaration(name) if name == "Library" => {

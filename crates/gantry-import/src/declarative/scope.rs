@@ -12,11 +12,18 @@ use crate::value::{Piece, Value};
 
 #[derive(Debug, Clone)]
 pub(super) struct Scope {
-    /// The texts that the file defines above the pipeline.
-    pub(super) constants: Rc<BTreeMap<String, String>>,
+    /// What the file defines above the pipeline.
+    pub(super) constants: Rc<BTreeMap<String, Constant>>,
     pub(super) env: Rc<Env>,
     /// The folder that `dir` has entered.
     pub(super) dir: String,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Constant {
+    pub(super) text: String,
+    /// It is false for a number or a boolean.
+    pub(super) is_string: bool,
 }
 
 impl Scope {
@@ -50,10 +57,11 @@ impl Scope {
             Expr::Literal(text) => Some(text.as_str().into()),
             Expr::Bool(holds) => Some(holds.to_string().as_str().into()),
             Expr::Name(name) => match self.constants.get(name) {
-                Some(text) => Some(text.as_str().into()),
+                Some(constant) => Some(constant.text.as_str().into()),
                 None => self.variable(self.variable_name(name)?),
             },
-            Expr::Join(parts) => {
+            Expr::Plus(_) if !self.is_string(expr) => None,
+            Expr::Join(parts) | Expr::Plus(parts) => {
                 let mut value = Value::default();
                 for part in parts {
                     value.append(&self.value(part)?)?;
@@ -65,6 +73,16 @@ impl Scope {
                 Some(Value::of_path(Piece::Checkout, &self.dir))
             }
             _ => None,
+        }
+    }
+
+    /// Whether `expr` is a string, if it has a value at all. Every variable of the environment is one.
+    pub(super) fn is_string(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Literal(_) | Expr::Bool(_) => false,
+            Expr::Name(name) => self.constants.get(name).is_none_or(|it| it.is_string),
+            Expr::Plus(operands) => operands.first().is_some_and(|it| self.is_string(it)),
+            _ => true,
         }
     }
 
@@ -108,7 +126,7 @@ impl Scope {
 
     fn add_to_script(&self, expr: &Expr, builder: &mut Builder) -> Option<()> {
         match (expr, self.text(expr)) {
-            (Expr::Join(parts), _) => {
+            (Expr::Join(parts) | Expr::Plus(parts), _) if self.is_string(expr) => {
                 parts.iter().try_for_each(|part| self.add_to_script(part, builder))?;
             }
             (_, Some(text)) => builder.text(&text),

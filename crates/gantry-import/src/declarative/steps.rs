@@ -246,7 +246,7 @@ fn only_reads(expr: &Expr) -> bool {
             ["env.", "currentBuild.", "params."].iter().any(|start| name.starts_with(start))
                 || crate::model::LOST_VARIABLES.contains(&name.as_str())
         }
-        Expr::Join(parts) => parts.iter().all(only_reads),
+        Expr::Join(parts) | Expr::Plus(parts) => parts.iter().all(only_reads),
         _ => false,
     }
 }

@@ -50,8 +50,10 @@ pub(crate) enum Expr {
     Bool(bool),
     /// A variable or a property, such as `env.HOME`.
     Name(String),
-    /// The parts of a string, or the operands of `+`.
+    /// The parts of a string, or the operands of a `+` that starts with one.
     Join(Vec<Expr>),
+    /// The operands of any other `+`, which joins them only if the first turns out to be a string.
+    Plus(Vec<Expr>),
     /// A method without arguments, such as `trim`.
     Method(Box<Expr>, String),
     /// The operands of `||`, `&&`, `==` or `!=`.

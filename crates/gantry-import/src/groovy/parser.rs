@@ -127,9 +127,8 @@ fn expr(tokens: &[&Token]) -> Expr {
         }
         let operands: Vec<_> = tokens.split(|token| token.is(operator)).map(expr).collect();
         return match operator {
-            // Only a string is sure to be joined, and not added.
-            "+" if matches!(tokens[0].kind, TokenKind::Number(_)) => Expr::Other,
-            "+" => Expr::Join(operands),
+            "+" if matches!(tokens[0].kind, TokenKind::String(_)) => Expr::Join(operands),
+            "+" => Expr::Plus(operands),
             _ => Expr::Operator(operator, operands),
         };
     }

@@ -92,3 +92,18 @@ fn a_file_that_is_too_large_or_too_deep_is_refused() {
     let message = refusal(&format!("pipeline {{ stages {{ stage('A') {{ {matrix} }} }} }}"));
     assert!(message.contains("more than 500 stages"), "{message}");
 }
+
+#[test]
+fn numbers_are_never_joined_as_text() {
+    let run = |code: &str| {
+        import(&format!(
+            "def RANKS = 4\ndef SAME = RANKS\ndef TEXT = '4'
+             pipeline {{ agent any; stages {{ stage('A') {{ steps {{ sh \"./a ${{{code}}}\" }} }} }} }}"
+        ))
+    };
+    for sum in ["RANKS + 1", "SAME + RANKS", "(4) + 1", "'n' + (RANKS + 1)"] {
+        run(sum).is(&["a: to do"]);
+    }
+    run("TEXT + 1").has(r#""./a 41""#);
+    run("'n' + RANKS + 1").has(r#""./a n41""#);
+}
