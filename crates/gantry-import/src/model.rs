@@ -98,6 +98,8 @@ pub(crate) type Env = BTreeMap<String, Variable>;
 pub(crate) enum Variable {
     Set(Value),
     Secret,
+    /// One that is given an empty value, by which Jenkins removes it.
+    Unset,
     /// One that Jenkins sets by itself, such as `STAGE_NAME`. Only a script that names it gets it.
     Implied(String),
 }

@@ -214,7 +214,7 @@ fn flags(expr: &Expr, scope: &Scope, with_value: &[&str]) -> Option<Vec<Flag>> {
     let lookup = |name: &str| match scope.env.get(name) {
         Some(Variable::Set(value)) => Some(value.clone()).filter(Value::is_known_early),
         Some(Variable::Implied(text)) => Some(text.as_str().into()),
-        Some(Variable::Secret) => None,
+        Some(Variable::Secret | Variable::Unset) => None,
         None if ["WORKSPACE", "PWD"].contains(&name) => None,
         None => Some(of_machine(name)),
     };

@@ -107,7 +107,7 @@ impl Scope {
         match self.env.get(name) {
             Some(Variable::Set(value)) => Some(value.clone()),
             Some(Variable::Implied(text)) => Some(text.as_str().into()),
-            Some(Variable::Secret) => None,
+            Some(Variable::Secret | Variable::Unset) => None,
             None if name == "WORKSPACE" => Some(Piece::Checkout.into()),
             None if LOST_VARIABLES.contains(&name) => None,
             None => Some(Piece::Variable(name.to_owned()).into()),
@@ -202,6 +202,7 @@ impl Reader<'_> {
                 self.notes.add(line.origin.line, note);
                 scope.set(name, Variable::Implied(folder.to_owned()));
             }
+            Some("") => scope.set(name, Variable::Unset),
             _ => scope.set(name, Variable::Set(value)),
         }
         Some(())

@@ -83,7 +83,8 @@ impl Reader<'_> {
                 let Expr::List(entries) = call.main("overrides")? else { return None };
                 for entry in entries {
                     let (name, value) = override_of(entry, outer, &scope)?;
-                    scope.set(&name, Variable::Set(value));
+                    let is_empty = value.text() == Some("");
+                    scope.set(&name, if is_empty { Variable::Unset } else { Variable::Set(value) });
                 }
             }
             "withCredentials" => {
@@ -235,7 +236,8 @@ fn override_of(entry: &Expr, outer: &Scope, so_far: &Scope) -> Option<(String, V
         Some(Variable::Set(old)) => old.clone(),
         _ => Piece::Variable(name.to_owned()).into(),
     };
-    is_variable(name).then(|| (name.to_owned(), Value::join(&[value, old], ":")))
+    let new = if value.text() == Some("") { old } else { Value::join(&[value, old], ":") };
+    is_variable(name).then(|| (name.to_owned(), new))
 }
 
 /// Whether working out `expr` could have no effect.

@@ -235,6 +235,17 @@ impl<'a> Translator<'a> {
         if let Some(action) = self.as_root(&script, step) {
             return Ok(vec![action]);
         }
+        let unset = step.env.iter().filter(|(_, variable)| **variable == Variable::Unset);
+        let unset = Vec::from_iter(unset.map(|(name, _)| name.as_str())).join(" ");
+        if !unset.is_empty() {
+            if files_in(text).any(|name| BUILD_TOOLS.contains(&name)) {
+                self.reasons
+                    .add(self.line, "the script stays shell, since a tree cannot unset a variable");
+            }
+            let body = format!("unset {unset}\n{}", script.body);
+            return self
+                .keep_script(&Script { shell: script.shell, body: &body, commands: None }, step);
+        }
         if matches!(self.mode, Mode::Shell) {
             return self.keep_script(&script, step);
         }

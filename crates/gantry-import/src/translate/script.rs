@@ -59,7 +59,7 @@ impl Shell<'_> {
         match self.step.env.get(name) {
             Some(Variable::Set(value)) => Some(value.clone()),
             Some(Variable::Implied(text)) => Some(text.as_str().into()),
-            Some(Variable::Secret) => None,
+            Some(Variable::Secret | Variable::Unset) => None,
             None if name == "WORKSPACE" => Some(Piece::Checkout.into()),
             None if SHELLS_OWN.contains(&name) || LOST_VARIABLES.contains(&name) => None,
             // With `set -u`, the shell must be the one to find that it is missing.

@@ -209,3 +209,15 @@ fn a_stage_leases_as_many_gpus_as_its_flags_name() {
     }
     with_args("--gpus all").has(".gpus(Nvidia, 1)").notes("no count, so `gpus` leases 1");
 }
+
+#[test]
+fn an_empty_value_unsets_its_variable() {
+    steps("withEnv(['CUDA_VISIBLE_DEVICES=']) { sh './a' }\nsh './b'")
+        .has(r#""unset CUDA_VISIBLE_DEVICES./a""#)
+        .has(r#"sh(cx, "./b")"#)
+        .lacks(".env(");
+    stages(&BUILD.replace("steps", "environment { CXXFLAGS = '' }; steps"))
+        .has("unset CXXFLAGScmake -B build")
+        .lacks(".env(")
+        .notes("cannot unset a variable");
+}
