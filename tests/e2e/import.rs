@@ -136,6 +136,25 @@ fn whatever_failed_under_jenkins_still_fails() {
 }
 
 #[test]
+fn a_parameter_reaches_its_script_as_groovy_pasted_it_or_fails_the_stage() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "Jenkinsfile",
+        r#"pipeline { agent any
+            parameters { string(name: 'WORDS', defaultValue: 'a b') }
+            stages { stage('A') {
+                when { expression { params.WORDS != '' } }
+                steps { sh "WORDS=other; printf %s, ${params.WORDS} > ../words" }
+            } }
+        }"#,
+    );
+    import(&sandbox);
+    run(&sandbox, "ci").exits(0);
+    assert_eq!(sandbox.read("../words"), "a,b,");
+    sandbox.sh(r#"WORDS="'a b'" ../xtask ci"#).exits(1).says("WORDS has");
+}
+
+#[test]
 fn a_tree_gets_the_compiler_that_the_scripts_environment_chose() {
     let sandbox = Sandbox::new();
     sandbox.write(

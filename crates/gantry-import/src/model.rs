@@ -140,6 +140,7 @@ pub(crate) struct Step {
 #[derive(Debug, Clone)]
 pub(crate) enum StepKind {
     Shell(String),
+    Check(Check),
     /// Puts the workspace back as it was checked out.
     FreshCheckout,
     Echo(Value),
@@ -164,6 +165,14 @@ pub(crate) enum StepKind {
     },
     /// Something that is not understood, and why.
     Gap(String),
+}
+
+/// A variable that Groovy pasted into a script. The stage fails if it has a character of `syntax`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Check {
+    pub(crate) name: String,
+    pub(crate) value: Value,
+    pub(crate) syntax: &'static str,
 }
 
 impl Agent {

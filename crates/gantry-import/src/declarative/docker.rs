@@ -210,7 +210,7 @@ fn gpu_count(flags: &[Flag]) -> Option<usize> {
 /// Splits a line into flags. One of `with_value` comes with its value, in either spelling.
 fn flags(expr: &Expr, scope: &Scope, with_value: &[&str]) -> Option<Vec<Flag>> {
     // Jenkins does not expand `${env.NAME}` in single quotes, but that is what its author meant.
-    let line = scope.script(expr)?.replace("${env.", "${");
+    let line = super::pasting::line(expr, scope)?.replace("${env.", "${");
     let lookup = |name: &str| match scope.env.get(name) {
         Some(Variable::Set(value)) => Some(value.clone()).filter(Value::is_known_early),
         Some(Variable::Implied(text)) => Some(text.as_str().into()),

@@ -6,6 +6,7 @@
 mod agent;
 mod docker;
 mod options;
+mod pasting;
 mod publishers;
 mod scope;
 mod stages;

@@ -7,7 +7,6 @@ use super::Reader;
 use crate::groovy::{Expr, Kind, Origin, Statement};
 use crate::model::{Env, LOST_VARIABLES, SUPPLIED_VARIABLES, Step, StepKind, Variable};
 use crate::names::is_variable;
-use crate::shell::text::Builder;
 use crate::value::{Piece, Value};
 
 #[derive(Debug, Clone)]
@@ -103,7 +102,7 @@ impl Scope {
     }
 
     /// A secret has no value here, so that it cannot end up in a command line.
-    fn variable(&self, name: &str) -> Option<Value> {
+    pub(super) fn variable(&self, name: &str) -> Option<Value> {
         match self.env.get(name) {
             Some(Variable::Set(value)) => Some(value.clone()),
             Some(Variable::Implied(text)) => Some(text.as_str().into()),
@@ -113,31 +112,9 @@ impl Scope {
             None => Some(Piece::Variable(name.to_owned()).into()),
         }
     }
-
-    /// The text of a script. A value that is not known yet is left to the shell, as a variable.
-    pub(super) fn script(&self, expr: &Expr) -> Option<String> {
-        if let Expr::Method(text, method) = expr {
-            return apply(method, &self.script(text)?);
-        }
-        let mut builder = Builder::default();
-        self.add_to_script(expr, &mut builder)?;
-        Some(builder.script)
-    }
-
-    fn add_to_script(&self, expr: &Expr, builder: &mut Builder) -> Option<()> {
-        match (expr, self.text(expr)) {
-            (Expr::Join(parts) | Expr::Plus(parts), _) if self.is_string(expr) => {
-                parts.iter().try_for_each(|part| self.add_to_script(part, builder))?;
-            }
-            (_, Some(text)) => builder.text(&text),
-            (Expr::Name(name), None) => builder.variable(self.variable_name(name)?)?,
-            (_, None) => return None,
-        }
-        (builder.script.len() <= crate::LARGEST_FILE).then_some(())
-    }
 }
 
-fn apply(method: &str, text: &str) -> Option<String> {
+pub(super) fn apply(method: &str, text: &str) -> Option<String> {
     match method {
         "toString" => Some(text.to_owned()),
         "trim" => Some(text.trim().to_owned()),

@@ -5,7 +5,7 @@ use gantry_exec::quote;
 use super::options::seconds;
 use super::scope::Scope;
 use super::stages::attempts;
-use super::{Reader, publishers};
+use super::{Reader, pasting, publishers};
 use crate::groovy::{Call, Expr, Origin, Statement};
 use crate::model::{Post, Step, StepKind, Variable, all_steps};
 use crate::names::is_variable;
@@ -130,13 +130,14 @@ impl Reader<'_> {
     fn step(&mut self, call: &Call, origin: Origin, scope: &Scope) -> Option<Vec<Step>> {
         let kind = match call.name.as_str() {
             "sh" if call.has_only(&["script", "label", "encoding"]) => {
-                let script = scope.script(call.main("script")?)?;
+                let (script, checks) = pasting::script(call.main("script")?, scope)?;
                 if only_cleans(&script) && scope.dir.is_empty() {
                     self.drop_emptying(origin);
-                    StepKind::FreshCheckout
-                } else {
-                    StepKind::Shell(script)
+                    return Some(vec![scope.step(origin, StepKind::FreshCheckout)]);
                 }
+                let kinds =
+                    checks.into_iter().map(StepKind::Check).chain([StepKind::Shell(script)]);
+                return Some(kinds.map(|kind| scope.step(origin, kind)).collect());
             }
             "echo" | "println" => {
                 let message = call.main("message")?;

@@ -25,6 +25,9 @@ pub(super) fn statements(writer: &mut Writer<'_>, body: &Body) -> String {
     let mut function =
         Function { writer, body, locals, trees: unnamed.clone(), installed: unnamed };
     let mut code = String::new();
+    for check in &body.checks {
+        code += &format!("{}?;\n", function.writer.check(check));
+    }
     if body.reads_reports() {
         code += "let start = std::time::SystemTime::now();\n";
     }

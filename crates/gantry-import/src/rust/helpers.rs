@@ -25,8 +25,9 @@ macro_rules! helper {
 
 /// Each calls only those below it.
 #[rustfmt::skip]
-const HELPERS: [Helper; 21] = [
+const HELPERS: [Helper; 22] = [
     helper!("to_do", calls ["fail"], imports []),
+    helper!("expect_plain", calls [], imports []),
     helper!("fail", calls [], imports []),
     helper!("sh", calls ["shell"], imports []),
     helper!("shell", calls ["build_variables"], imports []),

@@ -1,7 +1,7 @@
 //! Writes values as Rust. All of the Jenkinsfile's text passes through here, and stays text.
 
 use super::Writer;
-use crate::model::{Condition, SUPPLIED_VARIABLES};
+use crate::model::{Check, Condition, SUPPLIED_VARIABLES};
 use crate::names::identifier;
 use crate::report::is_printable;
 use crate::value::{Piece, Value};
@@ -97,6 +97,13 @@ impl Writer<'_> {
     pub(super) fn call(&mut self, helper: &'static str, arguments: &str) -> String {
         self.helpers.insert(helper);
         format!("{helper}({arguments})")
+    }
+
+    /// The call that fails unless `check` holds.
+    pub(super) fn check(&mut self, check: &Check) -> String {
+        let Check { name, value, syntax } = check;
+        let value = self.string(value, name);
+        self.call("expect_plain", &format!("cx, {name:?}, {value}, {syntax:?}"))
     }
 
     /// The argument of `Stage::when`.

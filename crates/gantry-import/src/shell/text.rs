@@ -65,6 +65,24 @@ impl Builder {
         }
     }
 
+    /// The characters that mean something if they are written here, and nothing if a variable holds them.
+    pub(crate) fn syntax(&self) -> &'static str {
+        let line = self.script.rsplit('\n').next().unwrap_or_default();
+        let mut within = self.quoting.within;
+        // A substitution starts its quotes afresh.
+        if within == Within::DoubleQuotes && (line.contains("$(") || line.contains('`')) {
+            within = Within::Blanks;
+        }
+        match within {
+            Within::Blanks => "\"'`$\\|&;<>(){}#~\n",
+            // A blank would end an assignment, or start another argument.
+            Within::Word => "\"'`$\\|&;<>(){}\n\t ",
+            Within::SingleQuotes => "'",
+            Within::DoubleQuotes => "\"`$\\",
+            Within::Comment => "\n",
+        }
+    }
+
     /// Has the shell put in the variable `name` here. Returns `None` if that cannot be made sure.
     pub(crate) fn variable(&mut self, name: &str) -> Option<()> {
         if self.is_lost || self.quoting.is_escaped || self.script.ends_with('$') {

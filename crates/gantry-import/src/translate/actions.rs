@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::groovy::Origin;
-use crate::model::Condition;
+use crate::model::{Check, Condition};
 use crate::report::Remarks;
 use crate::value::Value;
 
@@ -32,6 +32,7 @@ pub(crate) struct Body {
     pub(crate) trees: Vec<Tree>,
     pub(crate) set_up: Vec<SetUp>,
     pub(crate) artifacts: Vec<String>,
+    pub(crate) checks: BTreeSet<Check>,
     pub(crate) traces: Traces,
     pub(crate) notes: Remarks,
     /// Why each script that builds is kept whole.

@@ -11,7 +11,7 @@ use super::erasing::erases_work;
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
-use crate::model::{Condition, Post, Step, StepKind, Variable, all_steps};
+use crate::model::{Check, Condition, Post, Step, StepKind, Variable, all_steps};
 use crate::names::files_in;
 use crate::paths::holds;
 use crate::report::Remarks;
@@ -49,6 +49,7 @@ pub(super) struct Translator<'a> {
     /// The folders that the scripts have cloned into, whether or not those became dependencies.
     cloned_folders: BTreeSet<String>,
     pub(super) artifacts: Vec<String>,
+    pub(super) checks: BTreeSet<Check>,
     pub(super) traces: Traces,
     pub(super) notes: Remarks,
     reasons: Remarks,
@@ -158,6 +159,7 @@ impl<'a> Translator<'a> {
             made_folders: BTreeSet::new(),
             cloned_folders: BTreeSet::new(),
             artifacts: Vec::new(),
+            checks: BTreeSet::new(),
             traces: Traces::default(),
             notes: Remarks::default(),
             reasons: Remarks::default(),
@@ -166,12 +168,13 @@ impl<'a> Translator<'a> {
     }
 
     fn finish(self, actions: Vec<Action>) -> Body {
-        let Self { places, set_up, artifacts, traces, notes, reasons, .. } = self;
+        let Self { places, set_up, artifacts, checks, traces, notes, reasons, .. } = self;
         Body {
             actions,
             trees: places.trees,
             set_up: set_up.unwrap_or_default(),
             artifacts,
+            checks,
             traces,
             notes,
             reasons,
@@ -198,6 +201,7 @@ impl<'a> Translator<'a> {
             self.line = step.origin.line;
             match &step.kind {
                 StepKind::Shell(text) => actions.extend(self.script(text, step)?),
+                StepKind::Check(check) => _ = self.checks.insert(check.clone()),
                 StepKind::Echo(message) => actions.push(Action::Note(message.clone())),
                 StepKind::Fail(message) => actions.push(Action::Fail(message.clone())),
                 StepKind::FreshCheckout if self.traces.uses_checkout => {

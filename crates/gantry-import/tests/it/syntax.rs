@@ -107,3 +107,35 @@ fn numbers_are_never_joined_as_text() {
     run("TEXT + 1").has(r#""./a 41""#);
     run("'n' + RANKS + 1").has(r#""./a n41""#);
 }
+
+#[test]
+fn a_value_that_groovy_pasted_keeps_its_meaning_or_is_refused() {
+    let with = |section: &str, script: &str| {
+        import(&format!(
+            "pipeline {{ agent any; {section}
+             stages {{ stage('A') {{ steps {{ sh \"{script}\" }} }} }} }}"
+        ))
+    };
+    with(r#"environment { RUN = "cd ${WORKSPACE}/b && ./a" }"#, "${RUN}")
+        .has(r#"sh(cx, "cd ${WORKSPACE}/b && ./a")"#);
+    let data = r#"environment { D = "${WORKSPACE}/data" }"#;
+    with(data, "./x ${D}").has(r#"sh(cx, "./x ${D}")"#);
+    for change in ["export D=/scratch", "read D", ". ./env.sh"] {
+        with(data, &format!("{change}; ./x ${{D}}"))
+            .has(&format!(r#""groovy_D=${{D}}{change}; ./x ${{groovy_D}}""#));
+    }
+
+    let args = |default: &str| {
+        format!("parameters {{ string(name: 'ARGS', defaultValue: \"{default}\") }}")
+    };
+    with(&args("-R 'unit|mpi'"), "ctest ${params.ARGS}").is(&["a: to do"]);
+    with(&args("-R 'unit'"), r#"./a \"\$(ctest ${params.ARGS})\""#).is(&["a: to do"]);
+    with(&args("A=1"), "${params.ARGS} ctest").is(&["a: to do"]);
+    with(&args("1 -DB=2"), "cmake -B b -DA=${params.ARGS}").is(&["a: to do"]);
+    with(&args("-L unit"), "ctest ${params.ARGS}")
+        .has(r#"expect_plain(cx, "ARGS", setting("ARGS", "-L unit"), "\"'`$\\|&;<>(){}#~\n")?;"#);
+    with(&args("unit|mpi"), "ctest -R '${params.ARGS}'")
+        .has(r#"expect_plain(cx, "ARGS", setting("ARGS", "unit|mpi"), "'")?;"#);
+    with("", "ctest ${env.ARGS}").has(r#"expect_plain(cx, "ARGS", var(cx, "ARGS"), "#);
+    with(&args("a|b"), "ctest -R \\$ARGS").lacks("expect_plain").is(&["a: partly shell"]);
+}
