@@ -57,6 +57,8 @@ impl Shell<'_> {
             return Some(value.clone());
         }
         match self.step.env.get(name) {
+            // A script or a module that was loaded may have changed it.
+            Some(Variable::Set(_)) if !self.set_up.is_empty() => None,
             Some(Variable::Set(value)) => Some(value.clone()),
             Some(Variable::Implied(text)) => Some(text.as_str().into()),
             Some(Variable::Secret | Variable::Unset) => None,
@@ -145,9 +147,8 @@ impl Shell<'_> {
         let texts: Vec<_> =
             arguments.iter().map(|it| Some(it.text()?.to_owned())).collect::<Option<_>>()?;
         let (first, rest) = texts.split_first()?;
-        if !self.local.is_empty()
-            || self.exported.keys().any(|name| !self.step.env.contains_key(name))
-        {
+        // It would not see these variables, and could not change them.
+        if !self.local.is_empty() || !self.exported.is_empty() {
             return None;
         }
         let set_up = match program {

@@ -268,3 +268,17 @@ fn an_unknown_number_of_tests_at_once_is_not_guessed() {
     }
     script(&format!("{BUILD} && ctest -j$(nproc)")).has(".parallel(cx.jobs())");
 }
+
+#[test]
+fn a_variable_that_a_loaded_script_may_change_is_left_to_the_shell() {
+    let with = |steps: &str| {
+        stages(&format!("stage('A') {{ environment {{ CXX = 'g++' }}; steps {{ {steps} }} }}"))
+    };
+    let configure = "cmake -B build -DCMAKE_CXX_COMPILER=$CXX";
+    for load in [". /opt/env.sh", "module load intel", "export CXX=c++; . /opt/env.sh"] {
+        with(&format!("sh '{load}; {configure}'")).lacks("cx.cmake(").has(configure);
+    }
+    with("withEnv(['CC=gcc']) { sh '. /opt/env.sh; cmake -B build' }").lacks("cx.cmake(");
+    with(&format!("sh '. /opt/env.sh; export CXX=icpx; {configure}'")).has(r#".cxx("icpx")"#);
+    with(&format!("sh '{configure}'")).has(r#".cxx("g++")"#);
+}
