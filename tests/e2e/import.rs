@@ -53,6 +53,7 @@ fn kokkos_is_imported_with_the_effects_of_its_own_shell_needs_shared() {
 fn the_samples_jenkinsfile_passes_and_fails_with_a_test_broken_needs_docker() {
     let sandbox = Sandbox::of("numerics");
     sandbox.write("Jenkinsfile", include_str!("import/sample.groovy"));
+    sandbox.commit();
     import(&sandbox).says("style  partly shell").says("gcc    typed");
     sandbox.sh("rm Jenkinsfile").exits(0);
 
