@@ -53,6 +53,7 @@ fn kokkos_is_imported_with_the_effects_of_its_own_shell_needs_shared() {
 fn the_samples_jenkinsfile_passes_and_fails_with_a_test_broken_needs_docker() {
     let sandbox = Sandbox::of("numerics");
     sandbox.write("Jenkinsfile", include_str!("import/sample.groovy"));
+    sandbox.commit();
     import(&sandbox).says("style  partly shell").says("gcc    typed");
     sandbox.sh("rm Jenkinsfile").exits(0);
 
@@ -133,6 +134,25 @@ fn whatever_failed_under_jenkins_still_fails() {
     }
     assert_eq!(sandbox.read("../tries"), "try\ntry\n");
     assert!(!sandbox.path("x").exists());
+}
+
+#[test]
+fn a_parameter_reaches_its_script_as_groovy_pasted_it_or_fails_the_stage() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "Jenkinsfile",
+        r#"pipeline { agent any
+            parameters { string(name: 'WORDS', defaultValue: 'a b') }
+            stages { stage('A') {
+                when { expression { params.WORDS != '' } }
+                steps { sh "WORDS=other; printf %s, ${params.WORDS} > ../words" }
+            } }
+        }"#,
+    );
+    import(&sandbox);
+    run(&sandbox, "ci").exits(0);
+    assert_eq!(sandbox.read("../words"), "a,b,");
+    sandbox.sh(r#"WORDS="'a b'" ../xtask ci"#).exits(1).says("WORDS has");
 }
 
 #[test]

@@ -98,6 +98,8 @@ pub(crate) type Env = BTreeMap<String, Variable>;
 pub(crate) enum Variable {
     Set(Value),
     Secret,
+    /// One that is given an empty value, by which Jenkins removes it.
+    Unset,
     /// One that Jenkins sets by itself, such as `STAGE_NAME`. Only a script that names it gets it.
     Implied(String),
 }
@@ -138,6 +140,7 @@ pub(crate) struct Step {
 #[derive(Debug, Clone)]
 pub(crate) enum StepKind {
     Shell(String),
+    Check(Check),
     /// Puts the workspace back as it was checked out.
     FreshCheckout,
     Echo(Value),
@@ -162,6 +165,14 @@ pub(crate) enum StepKind {
     },
     /// Something that is not understood, and why.
     Gap(String),
+}
+
+/// A variable that Groovy pasted into a script. The stage fails if it has a character of `syntax`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Check {
+    pub(crate) name: String,
+    pub(crate) value: Value,
+    pub(crate) syntax: &'static str,
 }
 
 impl Agent {

@@ -6,6 +6,7 @@
 mod agent;
 mod docker;
 mod options;
+mod pasting;
 mod publishers;
 mod scope;
 mod stages;
@@ -15,7 +16,7 @@ mod when;
 use std::collections::BTreeSet;
 use std::rc::Rc;
 
-use self::scope::Scope;
+use self::scope::{Constant, Scope};
 use crate::error::Error;
 use crate::groovy::{Call, Expr, Kind, Origin, Statement};
 use crate::model::{Pipeline, Step};
@@ -103,7 +104,8 @@ impl Reader<'_> {
                     || value.call().is_some_and(|map| map.name.is_empty());
                 if !is_data {
                     let text = scope.text(value)?;
-                    Rc::make_mut(&mut scope.constants).insert(name.clone(), text);
+                    let constant = Constant { text, is_string: scope.is_string(value) };
+                    Rc::make_mut(&mut scope.constants).insert(name.clone(), constant);
                 }
             }
             Kind::Declaration(name) if name == "Library" => {
@@ -190,4 +192,10 @@ impl<'a> Sections<'a> {
     fn body(&self, name: &str) -> &'a [Statement] {
         self.get(name).and_then(Statement::call).map_or(&[], Call::body)
     }
+}
+
+/// Whether Gantry takes a stage with the settings that `set` gives it.
+fn is_accepted(set: impl FnOnce(gantry_pipeline::Stage) -> gantry_pipeline::Stage) -> bool {
+    let stage = set(gantry_pipeline::Stage::new("trial", |_| Ok(())));
+    gantry_pipeline::Pipeline::new("trial").wave([stage]).check().is_ok()
 }

@@ -7,16 +7,22 @@ use super::Reader;
 use crate::groovy::{Expr, Kind, Origin, Statement};
 use crate::model::{Env, LOST_VARIABLES, SUPPLIED_VARIABLES, Step, StepKind, Variable};
 use crate::names::is_variable;
-use crate::shell::text::Builder;
 use crate::value::{Piece, Value};
 
 #[derive(Debug, Clone)]
 pub(super) struct Scope {
-    /// The texts that the file defines above the pipeline.
-    pub(super) constants: Rc<BTreeMap<String, String>>,
+    /// What the file defines above the pipeline.
+    pub(super) constants: Rc<BTreeMap<String, Constant>>,
     pub(super) env: Rc<Env>,
     /// The folder that `dir` has entered.
     pub(super) dir: String,
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Constant {
+    pub(super) text: String,
+    /// It is false for a number or a boolean.
+    pub(super) is_string: bool,
 }
 
 impl Scope {
@@ -50,10 +56,11 @@ impl Scope {
             Expr::Literal(text) => Some(text.as_str().into()),
             Expr::Bool(holds) => Some(holds.to_string().as_str().into()),
             Expr::Name(name) => match self.constants.get(name) {
-                Some(text) => Some(text.as_str().into()),
+                Some(constant) => Some(constant.text.as_str().into()),
                 None => self.variable(self.variable_name(name)?),
             },
-            Expr::Join(parts) => {
+            Expr::Plus(_) if !self.is_string(expr) => None,
+            Expr::Join(parts) | Expr::Plus(parts) => {
                 let mut value = Value::default();
                 for part in parts {
                     value.append(&self.value(part)?)?;
@@ -65,6 +72,16 @@ impl Scope {
                 Some(Value::of_path(Piece::Checkout, &self.dir))
             }
             _ => None,
+        }
+    }
+
+    /// Whether `expr` is a string, if it has a value at all. Every variable of the environment is one.
+    pub(super) fn is_string(&self, expr: &Expr) -> bool {
+        match expr {
+            Expr::Literal(_) | Expr::Bool(_) => false,
+            Expr::Name(name) => self.constants.get(name).is_none_or(|it| it.is_string),
+            Expr::Plus(operands) => operands.first().is_some_and(|it| self.is_string(it)),
+            _ => true,
         }
     }
 
@@ -85,41 +102,19 @@ impl Scope {
     }
 
     /// A secret has no value here, so that it cannot end up in a command line.
-    fn variable(&self, name: &str) -> Option<Value> {
+    pub(super) fn variable(&self, name: &str) -> Option<Value> {
         match self.env.get(name) {
             Some(Variable::Set(value)) => Some(value.clone()),
             Some(Variable::Implied(text)) => Some(text.as_str().into()),
-            Some(Variable::Secret) => None,
+            Some(Variable::Secret | Variable::Unset) => None,
             None if name == "WORKSPACE" => Some(Piece::Checkout.into()),
             None if LOST_VARIABLES.contains(&name) => None,
             None => Some(Piece::Variable(name.to_owned()).into()),
         }
     }
-
-    /// The text of a script. A value that is not known yet is left to the shell, as a variable.
-    pub(super) fn script(&self, expr: &Expr) -> Option<String> {
-        if let Expr::Method(text, method) = expr {
-            return apply(method, &self.script(text)?);
-        }
-        let mut builder = Builder::default();
-        self.add_to_script(expr, &mut builder)?;
-        Some(builder.script)
-    }
-
-    fn add_to_script(&self, expr: &Expr, builder: &mut Builder) -> Option<()> {
-        match (expr, self.text(expr)) {
-            (Expr::Join(parts), _) => {
-                parts.iter().try_for_each(|part| self.add_to_script(part, builder))?;
-            }
-            (_, Some(text)) => builder.text(&text),
-            (Expr::Name(name), None) => builder.variable(self.variable_name(name)?)?,
-            (_, None) => return None,
-        }
-        (builder.script.len() <= crate::LARGEST_FILE).then_some(())
-    }
 }
 
-fn apply(method: &str, text: &str) -> Option<String> {
+pub(super) fn apply(method: &str, text: &str) -> Option<String> {
     match method {
         "toString" => Some(text.to_owned()),
         "trim" => Some(text.trim().to_owned()),
@@ -184,6 +179,7 @@ impl Reader<'_> {
                 self.notes.add(line.origin.line, note);
                 scope.set(name, Variable::Implied(folder.to_owned()));
             }
+            Some("") => scope.set(name, Variable::Unset),
             _ => scope.set(name, Variable::Set(value)),
         }
         Some(())

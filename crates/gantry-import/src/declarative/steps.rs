@@ -5,10 +5,11 @@ use gantry_exec::quote;
 use super::options::seconds;
 use super::scope::Scope;
 use super::stages::attempts;
-use super::{Reader, publishers};
+use super::{Reader, pasting, publishers};
 use crate::groovy::{Call, Expr, Origin, Statement};
 use crate::model::{Post, Step, StepKind, Variable, all_steps};
 use crate::names::is_variable;
+use crate::shell::Script;
 use crate::value::{Piece, Value};
 
 impl Reader<'_> {
@@ -82,7 +83,8 @@ impl Reader<'_> {
                 let Expr::List(entries) = call.main("overrides")? else { return None };
                 for entry in entries {
                     let (name, value) = override_of(entry, outer, &scope)?;
-                    scope.set(&name, Variable::Set(value));
+                    let is_empty = value.text() == Some("");
+                    scope.set(&name, if is_empty { Variable::Unset } else { Variable::Set(value) });
                 }
             }
             "withCredentials" => {
@@ -128,13 +130,14 @@ impl Reader<'_> {
     fn step(&mut self, call: &Call, origin: Origin, scope: &Scope) -> Option<Vec<Step>> {
         let kind = match call.name.as_str() {
             "sh" if call.has_only(&["script", "label", "encoding"]) => {
-                let script = scope.script(call.main("script")?)?;
+                let (script, checks) = pasting::script(call.main("script")?, scope)?;
                 if only_cleans(&script) && scope.dir.is_empty() {
                     self.drop_emptying(origin);
-                    StepKind::FreshCheckout
-                } else {
-                    StepKind::Shell(script)
+                    return Some(vec![scope.step(origin, StepKind::FreshCheckout)]);
                 }
+                let kinds =
+                    checks.into_iter().map(StepKind::Check).chain([StepKind::Shell(script)]);
+                return Some(kinds.map(|kind| scope.step(origin, kind)).collect());
             }
             "echo" | "println" => {
                 let message = call.main("message")?;
@@ -218,8 +221,10 @@ fn only_cleans(script: &str) -> bool {
     let is_flag = |word: &str| {
         word.strip_prefix('-').is_some_and(|letters| letters.chars().all(|c| "dfqx".contains(c)))
     };
-    let flags = script.trim().strip_prefix("git clean ");
-    flags.is_some_and(|flags| flags.split(' ').all(is_flag))
+    let Some(commands) = Script::read(script).and_then(|it| it.commands) else { return false };
+    let [only] = &commands[..] else { return false };
+    let [git, clean, flags @ ..] = &only.words[..] else { return false };
+    git == "git" && clean == "clean" && !flags.is_empty() && flags.iter().all(|it| is_flag(it))
 }
 
 /// Reads an entry of `withEnv`. `PATH+TOOLS=/opt/bin` puts a folder before the others in `PATH`.
@@ -232,7 +237,8 @@ fn override_of(entry: &Expr, outer: &Scope, so_far: &Scope) -> Option<(String, V
         Some(Variable::Set(old)) => old.clone(),
         _ => Piece::Variable(name.to_owned()).into(),
     };
-    is_variable(name).then(|| (name.to_owned(), Value::join(&[value, old], ":")))
+    let new = if value.text() == Some("") { old } else { Value::join(&[value, old], ":") };
+    is_variable(name).then(|| (name.to_owned(), new))
 }
 
 /// Whether working out `expr` could have no effect.
@@ -243,7 +249,7 @@ fn only_reads(expr: &Expr) -> bool {
             ["env.", "currentBuild.", "params."].iter().any(|start| name.starts_with(start))
                 || crate::model::LOST_VARIABLES.contains(&name.as_str())
         }
-        Expr::Join(parts) => parts.iter().all(only_reads),
+        Expr::Join(parts) | Expr::Plus(parts) => parts.iter().all(only_reads),
         _ => false,
     }
 }

@@ -1,7 +1,7 @@
 //! Writes values as Rust. All of the Jenkinsfile's text passes through here, and stays text.
 
 use super::Writer;
-use crate::model::{Condition, SUPPLIED_VARIABLES};
+use crate::model::{Check, Condition, SUPPLIED_VARIABLES};
 use crate::names::identifier;
 use crate::report::is_printable;
 use crate::value::{Piece, Value};
@@ -99,6 +99,13 @@ impl Writer<'_> {
         format!("{helper}({arguments})")
     }
 
+    /// The call that fails unless `check` holds.
+    pub(super) fn check(&mut self, check: &Check) -> String {
+        let Check { name, value, syntax } = check;
+        let value = self.string(value, name);
+        self.call("expect_plain", &format!("cx, {name:?}, {value}, {syntax:?}"))
+    }
+
     /// The argument of `Stage::when`.
     pub(super) fn declared(&mut self, condition: &Condition) -> String {
         match condition {
@@ -127,6 +134,11 @@ impl Writer<'_> {
                 format!("{not}{}", self.call("is_branch", &format!("cx, {name:?}")))
             }
             Condition::PullRequest => format!("{not}{}", self.call("is_pull_request", "")),
+            Condition::Equal(value, empty) | Condition::Equal(empty, value)
+                if empty.text() == Some("") =>
+            {
+                format!("{not}{}.is_empty()", self.string(value, "value"))
+            }
             Condition::Equal(left, right) => {
                 let operator = if wanted { "==" } else { "!=" };
                 format!("{} {operator} {}", self.string(left, "value"), self.string(right, "value"))

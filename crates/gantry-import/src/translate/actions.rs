@@ -3,12 +3,25 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::groovy::Origin;
-use crate::model::Condition;
+use crate::model::{Check, Condition};
 use crate::report::Remarks;
 use crate::value::Value;
 
 pub(super) const BUILD_TOOLS: [&str; 7] =
     ["cmake", "cmake3", "ctest", "ctest3", "make", "gmake", "ninja"];
+const COMPILERS: [&str; 11] = [
+    "c++",
+    "clang",
+    "clang++",
+    "clang-tidy",
+    "g++",
+    "gcc",
+    "gfortran",
+    "hipcc",
+    "mpicc",
+    "mpicxx",
+    "nvcc",
+];
 
 pub(crate) type Variables = BTreeMap<String, Value>;
 
@@ -19,6 +32,7 @@ pub(crate) struct Body {
     pub(crate) trees: Vec<Tree>,
     pub(crate) set_up: Vec<SetUp>,
     pub(crate) artifacts: Vec<String>,
+    pub(crate) checks: BTreeSet<Check>,
     pub(crate) traces: Traces,
     pub(crate) notes: Remarks,
     /// Why each script that builds is kept whole.
@@ -34,6 +48,8 @@ pub(crate) struct Traces {
     pub(crate) names: BTreeSet<String>,
     /// Whether one of them runs in the checkout, and not in a tree.
     pub(crate) uses_checkout: bool,
+    /// The first of them that is known to change tracked files, as `git checkout` does.
+    pub(crate) source_change: Option<Origin>,
     /// The lines of those of them that remove files.
     pub(crate) removals: Vec<usize>,
 }
@@ -64,9 +80,31 @@ pub(crate) enum Action {
     },
     ExpectFiles(Vec<String>),
     If(Condition, Vec<Action>),
-    /// The blocks `steps`, `always`, `success`, `failure` and `cleanup`.
-    WithPost([Vec<Action>; 5]),
+    WithPost(Blocks),
     Gap(Origin, String),
+}
+
+/// A stage's steps, and the blocks of its `post`.
+#[derive(Debug)]
+pub(crate) struct Blocks {
+    pub(crate) steps: Vec<Action>,
+    pub(crate) always: Vec<Action>,
+    pub(crate) success: Vec<Action>,
+    pub(crate) failure: Vec<Action>,
+    pub(crate) cleanup: Vec<Action>,
+}
+
+impl Blocks {
+    /// Each with its name, in the order in which they run.
+    pub(crate) fn in_order(&self) -> [(&'static str, &[Action]); 5] {
+        [
+            ("steps", &self.steps),
+            ("always", &self.always),
+            ("success", &self.success),
+            ("failure", &self.failure),
+            ("cleanup", &self.cleanup),
+        ]
+    }
 }
 
 #[derive(Debug)]
@@ -131,7 +169,8 @@ pub(crate) struct Tree {
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub(crate) struct Progress {
     pub(crate) is_built: bool,
-    pub(crate) has_default_target: bool,
+    /// Whether the default target is built, and nothing that could outdate it has run since.
+    pub(crate) is_up_to_date: bool,
     pub(crate) has_other_targets: bool,
     pub(crate) is_installed: bool,
     pub(crate) is_tested: bool,
@@ -157,12 +196,15 @@ impl Body {
         !self.traces.names.is_empty()
     }
 
+    pub(crate) fn reads_reports(&self) -> bool {
+        self.all_actions().iter().any(|action| matches!(action, Action::RecordReports { .. }))
+    }
+
     pub(crate) fn uses_files(&self) -> bool {
-        let reads_reports = |action: &&Action| matches!(action, Action::RecordReports { .. });
         self.has_commands()
             || !self.trees.is_empty()
             || !self.artifacts.is_empty()
-            || self.all_actions().iter().any(reads_reports)
+            || self.reads_reports()
     }
 
     pub(crate) fn runs_in_checkout(&self) -> bool {
@@ -171,6 +213,25 @@ impl Body {
 
     pub(crate) fn builds_in_shell(&self) -> bool {
         BUILD_TOOLS.iter().any(|tool| self.traces.names.contains(*tool))
+    }
+
+    /// Whether its commands name a compiler, or a script such as `build-cuda.sh`.
+    pub(crate) fn seems_to_compile(&self) -> bool {
+        self.traces.names.iter().any(|name| {
+            let is_script = name.ends_with(".sh") || name.ends_with(".py");
+            let unversioned = name.trim_end_matches(|c: char| c.is_ascii_digit() || c == '-');
+            COMPILERS.contains(&unversioned)
+                || (is_script && (name.contains("build") || name.contains("compile")))
+        })
+    }
+
+    pub(crate) fn builds_a_tree_again(&self) -> bool {
+        let is_target = |command: &Command| matches!(command.program, Program::Target(..));
+        self.all_actions().iter().any(|action| match action {
+            Action::Run(command) => is_target(command),
+            Action::Retry(_, commands) => commands.iter().any(is_target),
+            _ => false,
+        })
     }
 
     /// The sum of the limits on its actions in seconds, if none of them is without one.
@@ -197,7 +258,9 @@ impl Body {
         while let Some(action) = waiting.pop() {
             match action {
                 Action::Timed(_, inner) | Action::If(_, inner) => waiting.extend(inner),
-                Action::WithPost(blocks) => waiting.extend(blocks.iter().flatten()),
+                Action::WithPost(blocks) => {
+                    waiting.extend(blocks.in_order().into_iter().flat_map(|(_, block)| block))
+                }
                 _ => {}
             }
             all.push(action);
@@ -211,7 +274,7 @@ pub(crate) fn always_test(actions: &[Action]) -> bool {
     actions.iter().any(|action| match action {
         Action::Test(..) | Action::RecordReports { may_be_missing: false, .. } => true,
         Action::Timed(_, inner) => always_test(inner),
-        Action::WithPost([steps, always, success, ..]) => {
+        Action::WithPost(Blocks { steps, always, success, .. }) => {
             always_test(steps) || always_test(always) || always_test(success)
         }
         _ => false,

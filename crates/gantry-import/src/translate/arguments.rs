@@ -5,6 +5,7 @@
 
 use super::actions::TestSetting;
 use super::places::has_parent;
+use crate::paths::last_name;
 use crate::shell::words::of_line;
 use crate::value::{Piece, Value};
 
@@ -37,6 +38,14 @@ pub(super) struct GitClone {
     pub(super) url: String,
     pub(super) reference: Option<String>,
     pub(super) dir: Option<Value>,
+}
+
+impl GitClone {
+    /// The folder that it makes, when it runs in `here`.
+    pub(super) fn folder(&self, here: &str) -> Option<String> {
+        let own_name = last_name(self.url.trim_end_matches('/')).trim_end_matches(".git");
+        self.dir.as_ref().unwrap_or(&own_name.into()).path(here).filter(|dir| !dir.is_empty())
+    }
 }
 
 /// The arguments that have not been read yet.
@@ -255,7 +264,11 @@ pub(super) fn ctest(arguments: &[Value]) -> Option<Test> {
         } else if let Some(limit) = words.value(&["--timeout"]) {
             settings.push(TestSetting::Timeout(limit.text()?.parse::<u32>().ok()?.into()));
         } else if let Some(count) = words.count(&["-j", "--parallel"]) {
-            let count = count.text().and_then(|count| count.parse().ok());
+            // A count that is not known may be 1, for tests that cannot run side by side.
+            let count = match count.pieces() {
+                [Piece::Cores] => None,
+                _ => Some(count.text()?.parse().ok()?),
+            };
             settings.push(TestSetting::Parallel(count.filter(|count| *count > 0)));
         } else if let Some(flag) =
             words.take_if(|it| ["--schedule-random", "--stop-on-failure"].contains(&it))

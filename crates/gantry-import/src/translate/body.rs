@@ -6,11 +6,12 @@
 
 use std::collections::BTreeSet;
 
-use super::actions::{Action, BUILD_TOOLS, Body, SetUp, Traces, Variables};
+use super::actions::{Action, BUILD_TOOLS, Blocks, Body, SetUp, Traces, Variables};
+use super::erasing::erases_work;
 use super::known::{CCACHE_NOTE, only_tends_ccache};
 use super::places::{Places, copy_of};
 use super::{Obstacle, Outcome};
-use crate::model::{Condition, Post, Step, StepKind, Variable, all_steps};
+use crate::model::{Check, Condition, Post, Step, StepKind, Variable, all_steps};
 use crate::names::files_in;
 use crate::paths::holds;
 use crate::report::Remarks;
@@ -45,7 +46,10 @@ pub(super) struct Translator<'a> {
     /// What the scripts load first. It is `None` until one of them does anything.
     pub(super) set_up: Option<Vec<SetUp>>,
     pub(super) made_folders: BTreeSet<String>,
+    /// The folders that the scripts have cloned into, whether or not those became dependencies.
+    cloned_folders: BTreeSet<String>,
     pub(super) artifacts: Vec<String>,
+    pub(super) checks: BTreeSet<Check>,
     pub(super) traces: Traces,
     pub(super) notes: Remarks,
     reasons: Remarks,
@@ -153,7 +157,9 @@ impl<'a> Translator<'a> {
             places: Places::default(),
             set_up: None,
             made_folders: BTreeSet::new(),
+            cloned_folders: BTreeSet::new(),
             artifacts: Vec::new(),
+            checks: BTreeSet::new(),
             traces: Traces::default(),
             notes: Remarks::default(),
             reasons: Remarks::default(),
@@ -162,12 +168,13 @@ impl<'a> Translator<'a> {
     }
 
     fn finish(self, actions: Vec<Action>) -> Body {
-        let Self { places, set_up, artifacts, traces, notes, reasons, .. } = self;
+        let Self { places, set_up, artifacts, checks, traces, notes, reasons, .. } = self;
         Body {
             actions,
             trees: places.trees,
             set_up: set_up.unwrap_or_default(),
             artifacts,
+            checks,
             traces,
             notes,
             reasons,
@@ -194,6 +201,7 @@ impl<'a> Translator<'a> {
             self.line = step.origin.line;
             match &step.kind {
                 StepKind::Shell(text) => actions.extend(self.script(text, step)?),
+                StepKind::Check(check) => _ = self.checks.insert(check.clone()),
                 StepKind::Echo(message) => actions.push(Action::Note(message.clone())),
                 StepKind::Fail(message) => actions.push(Action::Fail(message.clone())),
                 StepKind::FreshCheckout if self.traces.uses_checkout => {
@@ -221,7 +229,7 @@ impl<'a> Translator<'a> {
     fn script(&mut self, text: &str, step: &Step) -> Outcome<Vec<Action>> {
         let gap = |why: &str| Ok(vec![Action::Gap(step.origin, why.to_owned())]);
         let Some(script) = Script::read(text) else { return gap("this script is not for a shell") };
-        if empties_checkout(text, &step.dir) {
+        if erases_work(text, step, &mut self.cloned_folders) {
             return gap("this would delete work in your checkout, where stages now run");
         }
         if script.commands.as_deref().is_some_and(only_tends_ccache) {
@@ -230,6 +238,17 @@ impl<'a> Translator<'a> {
         }
         if let Some(action) = self.as_root(&script, step) {
             return Ok(vec![action]);
+        }
+        let unset = step.env.iter().filter(|(_, variable)| **variable == Variable::Unset);
+        let unset = Vec::from_iter(unset.map(|(name, _)| name.as_str())).join(" ");
+        if !unset.is_empty() {
+            if files_in(text).any(|name| BUILD_TOOLS.contains(&name)) {
+                self.reasons
+                    .add(self.line, "the script stays shell, since a tree cannot unset a variable");
+            }
+            let body = format!("unset {unset}\n{}", script.body);
+            return self
+                .keep_script(&Script { shell: script.shell, body: &body, commands: None }, step);
         }
         if matches!(self.mode, Mode::Shell) {
             return self.keep_script(&script, step);
@@ -373,7 +392,7 @@ impl<'a> Translator<'a> {
         if is_plain && cleanup.is_empty() {
             return Ok(steps.into_iter().chain(success).collect());
         }
-        Ok(vec![Action::WithPost([steps, always, success, failure, cleanup])])
+        Ok(vec![Action::WithPost(Blocks { steps, always, success, failure, cleanup })])
     }
 
     /// Translates a block that is a closure of its own, and cannot see the trees made since `before`.
@@ -383,25 +402,4 @@ impl<'a> Translator<'a> {
         self.places.end_block(before);
         Ok(actions)
     }
-}
-
-/// Whether a script throws away what is not committed, which was harmless in Jenkins' own copy.
-fn empties_checkout(script: &str, dir: &str) -> bool {
-    let script = script.replace(['"', '{', '}'], "").replace(';', " ");
-    let words: Vec<_> = script.split_whitespace().collect();
-    let mut is_at_top = dir.is_empty();
-    for index in 0..words.len() {
-        match words[index..] {
-            ["cd" | "pushd", folder, ..] => {
-                is_at_top = folder.trim_end_matches('/') == "$WORKSPACE"
-            }
-            ["git", "clean", ..] | ["git", "reset", "--hard", ..] if is_at_top => return true,
-            ["rm", _, "*" | "./*", ..] if is_at_top => return true,
-            ["rm", _, folder, ..] if folder.trim_end_matches(['*', '/']) == "$WORKSPACE" => {
-                return true;
-            }
-            _ => {}
-        }
-    }
-    false
 }

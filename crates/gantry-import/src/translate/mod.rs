@@ -7,6 +7,7 @@ pub(crate) mod actions;
 mod arguments;
 mod body;
 mod commands;
+mod erasing;
 mod files;
 mod grouping;
 mod known;
@@ -77,7 +78,8 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let has_tree = |group: &Group| {
         Rc::ptr_eq(&group.stage.agent, &pipeline.agent) && !alone(group).trees.is_empty()
     };
-    let shell_needs_stage = has_script(&post)
+    let post_has_script = |post: &Post| post.blocks().into_iter().any(|block| has_script(block));
+    let shell_needs_stage = post_has_script(&post)
         && (pipeline.agent.image.is_some() || grouping.groups.iter().any(has_tree));
     if shell_needs_stage || post.blocks().into_iter().any(|block| collects_files(block)) {
         grouping.join_under(0, &pipeline.agent, &mut post);
@@ -86,7 +88,7 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     let facts = workspaces::Facts {
         top: pipeline.agent.workspace,
         are_emptied: pipeline.empties_workspace,
-        has_hook_script: has_script(&post),
+        has_hook_script: post_has_script(&post),
     };
     workspaces::separate(&mut grouping, &facts, alone);
 
@@ -106,6 +108,7 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
         stages.push(Stage { name: "to-do".to_owned(), titles, body, ..Stage::default() });
     }
     stages.sort_by_key(|stage| stage.wave);
+    workspaces::protect_sources(&mut stages);
 
     let mut secrets = secrets_in(&pipeline.env);
     secrets.extend(post.all_steps().into_iter().flat_map(|step| secrets_in(&step.env)));
@@ -129,8 +132,8 @@ pub(crate) fn plan(mut pipeline: model::Pipeline, name: &str, notes: &mut Remark
     Plan { settings: pipeline, env, secrets, stages, hooks }
 }
 
-fn has_script(post: &Post) -> bool {
-    post.all_steps().iter().any(|step| matches!(step.kind, StepKind::Shell(_)))
+fn has_script(steps: &[Step]) -> bool {
+    all_steps(steps).iter().any(|step| matches!(step.kind, StepKind::Shell(_)))
 }
 
 fn stage_of(group: &Group, pipeline_env: &Variables) -> Stage {
@@ -188,18 +191,26 @@ fn secrets_in(env: &Env) -> BTreeSet<String> {
         .collect()
 }
 
-/// Only a tree can deny warnings, so a build that is no tree would slip past the gate.
+/// Only a tree's first build can deny warnings, so any other would slip past the gate.
 fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>) {
     let why = "the quality gate cannot see the warnings of a build that stays shell";
     let mut is_placed = false;
     for stage in stages {
+        let body = &mut stage.body;
         // Under Jenkins the gate was outside the block whose failure was caught.
-        stage.is_advisory &= stage.body.trees.is_empty();
-        let builds_in_shell = stage.body.builds_in_shell();
-        if builds_in_shell {
-            stage.body.actions.push(Action::Gap(origin, why.to_owned()));
+        stage.is_advisory &= body.trees.is_empty();
+        if body.builds_in_shell() || body.seems_to_compile() {
+            body.actions.push(Action::Gap(origin, why.to_owned()));
+            is_placed = true;
+        } else if body.builds_a_tree_again() {
+            let why =
+                "the quality gate sees only the first build of a tree; name all targets there";
+            body.actions.push(Action::Gap(origin, why.to_owned()));
+        } else if body.has_commands() {
+            let note = "if a command of this stage compiles, the quality gate misses its warnings";
+            body.notes.add(stage.line, note);
         }
-        is_placed |= builds_in_shell || !stage.body.trees.is_empty();
+        is_placed |= !body.trees.is_empty();
     }
     if !is_placed {
         gaps.push(Step {
@@ -215,8 +226,7 @@ fn check_warning_gate(origin: Origin, stages: &mut [Stage], gaps: &mut Vec<Step>
 fn hooks(mut post: Post, env: &Variables, shell_needs_stage: bool) -> Vec<(&'static str, Body)> {
     for step in post.blocks_mut().into_iter().flatten() {
         let steps = std::slice::from_ref(&*step);
-        let has_shell = all_steps(steps).iter().any(|it| matches!(it.kind, StepKind::Shell(_)));
-        if collects_files(steps) || (has_shell && shell_needs_stage) {
+        if collects_files(steps) || (has_script(steps) && shell_needs_stage) {
             step.kind = StepKind::Gap(
                 "a hook cannot reach the stages' files; move this into a stage".to_owned(),
             );

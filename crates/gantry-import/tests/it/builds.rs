@@ -208,3 +208,77 @@ fn a_stage_whose_steps_all_have_a_limit_cannot_hang() {
         .has("}).timeout(minutes(25))");
     steps("sleep 3\nsleep time: 1, unit: 'MINUTES'").has(r#""sleep", "3""#).has(r#""sleep", "60""#);
 }
+
+#[test]
+fn a_tree_is_built_again_after_whatever_could_outdate_it() {
+    let all = r#"cx.run(target(cx, &built, "all")?)?;"#;
+    script("cmake -B b && cmake --build b && cp config/double.h src/config.h && cmake --build b")
+        .has(&format!(r#""src/config.h"))?;{all}"#));
+    script(&format!("{BUILD} && make regenerate && make && ctest"))
+        .has(&format!(r#""regenerate")?)?;{all}built.test()?;"#));
+    script(&format!("{BUILD} && ctest && make")).has(&format!("built.test()?;{all}"));
+    for between in ["make regenerate", "./generate"] {
+        script(&format!("{BUILD} && {between} && make install"))
+            .has(&format!("{all}built.install()?;"));
+    }
+    script(&format!("{BUILD} && echo done && make install")).has(".install()?").lacks(all);
+}
+
+#[test]
+fn a_variable_of_one_step_never_reaches_the_steps_before_it() {
+    for later in [
+        "make check && SKIP_GPU=1 ctest",
+        "LD_PRELOAD=libasan.so ctest",
+        "export SKIP_GPU=1 && make check",
+    ] {
+        script(&format!("{BUILD} && {later}"))
+            .lacks("cx.cmake(")
+            .has(later)
+            .notes("a variable changes");
+    }
+    script(&format!("export SKIP_GPU=1 && {BUILD} && ctest"))
+        .has(r#".env("SKIP_GPU", "1").configure()"#);
+}
+
+#[test]
+fn a_build_that_the_gate_cannot_see_is_to_do_or_noted() {
+    let gate = "recordIssues tool: gcc(), qualityGates: [[threshold: 1, type: 'TOTAL']]";
+    for again in ["sh 'make -C build tests'", "retry(2) { sh 'make -C build tests' }"] {
+        steps(&format!("sh '{BUILD}'\n{again}\n{gate}"))
+            .is(&["only: to do"])
+            .has("only the first build");
+    }
+    let beside = |command: &str| {
+        import(&format!(
+            "pipeline {{ agent none; stages {{
+                stage('A') {{ agent any; steps {{ sh '{BUILD}' }} }}
+                stage('B') {{ agent {{ label 'cuda' }}; steps {{ sh '{command}' }} }}
+             }}; post {{ always {{ {gate} }} }} }}"
+        ))
+    };
+    beside("./ci/build-cuda.sh").is(&["a: typed", "b: to do"]);
+    beside("g++-13 a.cpp").is(&["a: typed", "b: to do"]);
+    beside("./ci/run").is(&["a: typed", "b: partly shell"]).notes("the quality gate misses");
+}
+
+#[test]
+fn an_unknown_number_of_tests_at_once_is_not_guessed() {
+    for jobs in ["-j$JOBS", "--parallel $JOBS"] {
+        script(&format!("{BUILD} && ctest {jobs}")).lacks("cx.cmake(").has(jobs);
+    }
+    script(&format!("{BUILD} && ctest -j$(nproc)")).has(".parallel(cx.jobs())");
+}
+
+#[test]
+fn a_variable_that_a_loaded_script_may_change_is_left_to_the_shell() {
+    let with = |steps: &str| {
+        stages(&format!("stage('A') {{ environment {{ CXX = 'g++' }}; steps {{ {steps} }} }}"))
+    };
+    let configure = "cmake -B build -DCMAKE_CXX_COMPILER=$CXX";
+    for load in [". /opt/env.sh", "module load intel", "export CXX=c++; . /opt/env.sh"] {
+        with(&format!("sh '{load}; {configure}'")).lacks("cx.cmake(").has(configure);
+    }
+    with("withEnv(['CC=gcc']) { sh '. /opt/env.sh; cmake -B build' }").lacks("cx.cmake(");
+    with(&format!("sh '. /opt/env.sh; export CXX=icpx; {configure}'")).has(r#".cxx("icpx")"#);
+    with(&format!("sh '{configure}'")).has(r#".cxx("g++")"#);
+}

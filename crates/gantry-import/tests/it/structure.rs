@@ -160,3 +160,64 @@ fn the_branches_of_a_parallel_step_run_in_turn() {
         .notes("run in turn");
     steps("parallel branches").is(&["only: to do"]);
 }
+
+#[test]
+fn a_comparison_with_nothing_is_written_as_clippy_wants_it() {
+    for (expression, skips_if) in [("params.X == ''", "!"), ("'' != params.X", "")] {
+        import(&format!(
+            "pipeline {{ agent any; parameters {{ string(name: 'X') }}
+             stages {{ stage('A') {{ when {{ expression {{ {expression} }} }}; steps {{ }} }} }} }}"
+        ))
+        .has(&format!(r#"if {skips_if}setting("X", "").is_empty() {{return cx.skip("#));
+    }
+}
+
+#[test]
+fn a_branch_pattern_that_matched_pull_requests_still_does_or_is_to_do() {
+    let when =
+        |condition: &str| stages(&format!("stage('A') {{ when {{ {condition} }}; steps {{ }} }}"));
+    when("branch 'PR*'").has(r#"if !is_pull_request() && !is_branch(cx, "PR*") {return cx.skip("#);
+    for some in [
+        "expression { BRANCH_NAME == 'PR-12' }",
+        "branch 'PR-1*'",
+        "not { branch 'PR-7' }",
+        "branch '*-*'",
+    ] {
+        when(some).is(&["a: to do"]);
+    }
+    for none in ["PROD", "PR-fixes", "*-stable"] {
+        when(&format!("branch '{none}'")).has(&format!(r#".when(on_branch(["{none}"]))"#));
+    }
+}
+
+#[test]
+fn a_stage_leases_as_many_gpus_as_its_flags_name() {
+    let with_args = |args: &str| {
+        stages(&format!(
+            "stage('A') {{ agent {{ docker {{ image 'a'; args '{args}' }} }}; steps {{ }} }}"
+        ))
+    };
+    for (args, vendor, count) in [
+        ("--runtime nvidia -e NVIDIA_VISIBLE_DEVICES=0,1,2,3", "Nvidia", 4),
+        ("--gpus all -e CUDA_VISIBLE_DEVICES=0,1", "Nvidia", 2),
+        ("--gpus device=0,2,capabilities=compute", "Nvidia", 2),
+        ("--gpus count=3", "Nvidia", 3),
+        ("--device /dev/nvidia0 --device /dev/nvidia1 --device /dev/nvidiactl", "Nvidia", 2),
+        ("--device /dev/kfd --device /dev/dri -e HIP_VISIBLE_DEVICES=4,5", "Amd", 2),
+    ] {
+        with_args(args).has(&format!(".gpus({vendor}, {count})")).notes(&format!("leases {count}"));
+    }
+    with_args("--gpus all").has(".gpus(Nvidia, 1)").notes("no count, so `gpus` leases 1");
+}
+
+#[test]
+fn an_empty_value_unsets_its_variable() {
+    steps("withEnv(['CUDA_VISIBLE_DEVICES=']) { sh './a' }\nsh './b'")
+        .has(r#""unset CUDA_VISIBLE_DEVICES./a""#)
+        .has(r#"sh(cx, "./b")"#)
+        .lacks(".env(");
+    stages(&BUILD.replace("steps", "environment { CXXFLAGS = '' }; steps"))
+        .has("unset CXXFLAGScmake -B build")
+        .lacks(".env(")
+        .notes("cannot unset a variable");
+}

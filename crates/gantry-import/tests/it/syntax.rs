@@ -92,3 +92,50 @@ fn a_file_that_is_too_large_or_too_deep_is_refused() {
     let message = refusal(&format!("pipeline {{ stages {{ stage('A') {{ {matrix} }} }} }}"));
     assert!(message.contains("more than 500 stages"), "{message}");
 }
+
+#[test]
+fn numbers_are_never_joined_as_text() {
+    let run = |code: &str| {
+        import(&format!(
+            "def RANKS = 4\ndef SAME = RANKS\ndef TEXT = '4'
+             pipeline {{ agent any; stages {{ stage('A') {{ steps {{ sh \"./a ${{{code}}}\" }} }} }} }}"
+        ))
+    };
+    for sum in ["RANKS + 1", "SAME + RANKS", "(4) + 1", "'n' + (RANKS + 1)"] {
+        run(sum).is(&["a: to do"]);
+    }
+    run("TEXT + 1").has(r#""./a 41""#);
+    run("'n' + RANKS + 1").has(r#""./a n41""#);
+}
+
+#[test]
+fn a_value_that_groovy_pasted_keeps_its_meaning_or_is_refused() {
+    let with = |section: &str, script: &str| {
+        import(&format!(
+            "pipeline {{ agent any; {section}
+             stages {{ stage('A') {{ steps {{ sh \"{script}\" }} }} }} }}"
+        ))
+    };
+    with(r#"environment { RUN = "cd ${WORKSPACE}/b && ./a" }"#, "${RUN}")
+        .has(r#"sh(cx, "cd ${WORKSPACE}/b && ./a")"#);
+    let data = r#"environment { D = "${WORKSPACE}/data" }"#;
+    with(data, "./x ${D}").has(r#"sh(cx, "./x ${D}")"#);
+    for change in ["export D=/scratch", "read D", ". ./env.sh"] {
+        with(data, &format!("{change}; ./x ${{D}}"))
+            .has(&format!(r#""groovy_D=${{D}}{change}; ./x ${{groovy_D}}""#));
+    }
+
+    let args = |default: &str| {
+        format!("parameters {{ string(name: 'ARGS', defaultValue: \"{default}\") }}")
+    };
+    with(&args("-R 'unit|mpi'"), "ctest ${params.ARGS}").is(&["a: to do"]);
+    with(&args("-R 'unit'"), r#"./a \"\$(ctest ${params.ARGS})\""#).is(&["a: to do"]);
+    with(&args("A=1"), "${params.ARGS} ctest").is(&["a: to do"]);
+    with(&args("1 -DB=2"), "cmake -B b -DA=${params.ARGS}").is(&["a: to do"]);
+    with(&args("-L unit"), "ctest ${params.ARGS}")
+        .has(r#"expect_plain(cx, "ARGS", setting("ARGS", "-L unit"), "\"'`$\\|&;<>(){}#~\n")?;"#);
+    with(&args("unit|mpi"), "ctest -R '${params.ARGS}'")
+        .has(r#"expect_plain(cx, "ARGS", setting("ARGS", "unit|mpi"), "'")?;"#);
+    with("", "ctest ${env.ARGS}").has(r#"expect_plain(cx, "ARGS", var(cx, "ARGS"), "#);
+    with(&args("a|b"), "ctest -R \\$ARGS").lacks("expect_plain").is(&["a: partly shell"]);
+}
