@@ -4,7 +4,8 @@
 //! Slow ones are in a module named `full`.
 
 use gantry_ci::Invocation;
-use gantry_ci::prelude::{Result, bail};
+use gantry_ci::exec::Exec;
+use gantry_ci::prelude::{Result, bail, ensure};
 use xshell::{Shell, cmd};
 
 use super::tools::{as_if_typed, shell_with_tools};
@@ -60,6 +61,10 @@ const SERVICES: [(&str, &str); 24] = [
 const UNPACKAGED: &str = "needs_flux";
 
 pub fn run(Test { full, strict, filter }: Test, call: &Invocation) -> Result<u8> {
+    // Too many tests use these two for each to be left out without them.
+    for program in ["git", "make"] {
+        ensure!(Exec::host().which(program).is_some(), "the tests need {program}: install it");
+    }
     let sh = shell_with_tools(call)?;
     let missing = missing_services(&sh);
     if strict && missing.iter().any(|marker| marker != UNPACKAGED) {

@@ -18,7 +18,8 @@ use crate::{names, noise, pack_all, snapshot, unpack, write};
 fn fill_at_random(rng: &mut Rng, folder: &Path, depth: u32) {
     fs::create_dir(folder).unwrap();
     for number in 0..rng.u8(..6) {
-        let length = rng.choice([0, 5, 254]).unwrap();
+        // The file system of some containers takes no name above 251 bytes.
+        let length = rng.choice([0, 5, 250]).unwrap();
         let mut name = noise(rng, length);
         name.retain(|byte| !b"/\0".contains(byte));
         name.push(b'0' + number);
