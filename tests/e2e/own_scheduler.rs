@@ -5,7 +5,8 @@ use gantry_ci::pipeline::record::Verdict;
 use crate::sandbox::{Sandbox, fixture};
 
 #[test]
-fn a_users_scheduler_passes_fails_refuses_and_cancels() {
+#[ignore = "needs ps and kill"]
+fn a_users_scheduler_passes_fails_refuses_and_cancels_needs_procps() {
     let sandbox = Sandbox::new();
     sandbox.fixture("ci double --on background").exits(0).says("[double] twice is 42");
     assert_eq!(sandbox.record().verdict, Verdict::Passed);
@@ -27,7 +28,8 @@ fn a_users_scheduler_passes_fails_refuses_and_cancels() {
 }
 
 #[test]
-fn a_failed_advisory_stage_does_not_stop_a_job_that_has_stages_which_count() {
+#[ignore = "needs ps and kill"]
+fn a_failed_advisory_stage_does_not_stop_a_job_that_has_stages_which_count_needs_procps() {
     let sandbox = Sandbox::new();
     sandbox.write("any.sh", "exit 1");
     sandbox.fixture("ci one-job --on background").exits(1);

@@ -30,7 +30,7 @@ pub struct Test {
 }
 
 /// Each service, and a shell command that succeeds where it is usable.
-const SERVICES: [(&str, &str); 24] = [
+const SERVICES: [(&str, &str); 25] = [
     ("shared", "test -d ../shared/reports"),
     ("cmake_3_24", "cmake --help-variable CMAKE_COMPILE_WARNING_AS_ERROR"),
     ("cmake_4_4", "cmake --help-command discover_tests"),
@@ -38,6 +38,7 @@ const SERVICES: [(&str, &str); 24] = [
     ("slurm", "test -x /usr/sbin/slurmctld && test $(id -u) = 0"),
     ("flux", "command -v flux"),
     ("mounts", "unshare --mount true"),
+    ("procps", "command -v ps && env kill -l"),
     ("sshd", "test -x /usr/sbin/sshd && rsync --version"),
     ("mailpit", "command -v mailpit && command -v openssl"),
     ("modules", "test -d /usr/share/modules && test -d \"$GANTRY_TEST_TOOLS/lmod\""),
