@@ -245,7 +245,9 @@ mod full {
         // ring's C needs Apple's headers. A check links nothing, so its build script is left out.
         let ring = "--config 'target.aarch64-apple-darwin.ring_core_0_17_14_.rustc-link-lib=[]'";
         let check = "check --workspace --all-targets --target aarch64-apple-darwin";
-        let messages = cross_cargo("", &format!("{check} {ring} --message-format json"));
+        // Another dependency has some assembly, which Clang can assemble for any system.
+        let clang = "CC_aarch64_apple_darwin=clang-15 AR_aarch64_apple_darwin=llvm-ar-15";
+        let messages = cross_cargo(clang, &format!("{check} {ring} --message-format json"));
         assert!(messages.contains("gantry_exec"), "{messages}");
         let warnings = messages.lines().filter(|line| line.contains(r#""compiler-message""#));
         let mut text = String::new();
