@@ -3,7 +3,7 @@
 //! Comparing them with earlier ones is left to the listener, which has the history.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use gantry_exec::support::nearest;
 use gantry_exec::{Cmd, Var, cmd};
@@ -93,13 +93,14 @@ impl Configured {
         }
         let workspace = &self.tree.workspace;
         let results = self.tree.own_file("benchmarks.json");
-        let command = self.benchmark_command(benchmarks)?;
+        let program = self.program_of(target)?;
+        let command = self.benchmark_command(&program, benchmarks);
         let command = command.arg(format!("--benchmark_out={}", results.display()));
         if self.exec.is_dry_run() {
             return Ok(self.exec.run(command)?);
         }
 
-        if !self.program_of(target)?.exists() {
+        if !program.exists() {
             let why = format!("`{target}` has not been built: name it in build_targets");
             return Err(Error::Benchmark { target: target.clone(), why });
         }
@@ -129,17 +130,16 @@ impl Configured {
         Ok(())
     }
 
-    fn benchmark_command(&self, benchmarks: &Benchmarks) -> Result<Cmd, Error> {
-        let program = self.program_of(&benchmarks.target)?;
-        let command = cmd!(&program, format!("--benchmark_repetitions={REPETITIONS}"))
+    fn benchmark_command(&self, program: &Path, benchmarks: &Benchmarks) -> Cmd {
+        let command = cmd!(program, format!("--benchmark_repetitions={REPETITIONS}"))
             .args(&benchmarks.args)
             .arg("--benchmark_out_format=json")
             // A busy moment then touches every benchmark a little. Old releases would refuse the flag.
             .env("BENCHMARK_ENABLE_RANDOM_INTERLEAVING", "true")
             .var("BENCHMARK_FILTER", Var::Unset)
-            .dir(program.parent().unwrap_or(&program))
+            .dir(program.parent().unwrap_or(program))
             .behind(&self.tree.workspace.launchers.test);
-        Ok(command.title(format!("benchmark {}", benchmarks.target)))
+        command.title(format!("benchmark {}", benchmarks.target))
     }
 
     fn program_of(&self, target: &str) -> Result<PathBuf, Error> {

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 const BEYOND_CHANCE: f64 = 3.09;
 /// Two runs of one program differ by a few percent, however steady each is in itself.
 const SMALLEST_CHANGE: f64 = 5.0;
+/// Where the medians alone decide, the change must also stand out from their noise.
 const SMALLEST_UNTESTED_CHANGE: f64 = 15.0;
 
 /// One benchmark.
@@ -71,25 +72,14 @@ impl Trend {
     pub(crate) fn between(baseline: &[f64], now: &[f64], limit: Option<f64>) -> Self {
         let change = slowdown(median(baseline), median(now));
         // A program may ask for so few repetitions that no order of them is beyond chance.
-        if statistic(&vec![0.0; baseline.len()], &vec![1.0; now.len()]) <= BEYOND_CHANCE {
-            return Self::of_untested(change, limit);
-        }
+        let strongest = statistic(&vec![0.0; baseline.len()], &vec![1.0; now.len()]);
+        let is_untested = strongest <= BEYOND_CHANCE;
+        let smallest = if is_untested { SMALLEST_UNTESTED_CHANGE } else { SMALLEST_CHANGE };
+        let smallest_slowdown = limit.unwrap_or(smallest).min(smallest);
         let statistic = statistic(baseline, now);
-        let smallest_slowdown = limit.unwrap_or(SMALLEST_CHANGE).min(SMALLEST_CHANGE);
-        if statistic > BEYOND_CHANCE && change > smallest_slowdown {
+        if change > smallest_slowdown && (is_untested || statistic > BEYOND_CHANCE) {
             Self::Slower
-        } else if statistic < -BEYOND_CHANCE && change < -SMALLEST_CHANGE {
-            Self::Faster
-        } else {
-            Self::Same
-        }
-    }
-
-    /// Goes by the `change` of the median alone.
-    fn of_untested(change: f64, limit: Option<f64>) -> Self {
-        if change > limit.unwrap_or(f64::MAX).min(SMALLEST_UNTESTED_CHANGE) {
-            Self::Slower
-        } else if change < -SMALLEST_UNTESTED_CHANGE {
+        } else if change < -smallest && (is_untested || statistic < -BEYOND_CHANCE) {
             Self::Faster
         } else {
             Self::Same

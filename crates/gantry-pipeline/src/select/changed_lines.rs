@@ -37,14 +37,12 @@ impl Repository {
     /// not they are committed. The error says why that is unknown.
     pub(crate) fn changed_lines(&self, revision: &str, code: &Coverage) -> Result<Lines, String> {
         let mut changed = Lines::new();
-        let untracked =
-            self.ask(cmd!("git", "ls-files", "-z", "--others", "--exclude-standard"))?;
-        let untracked = BTreeSet::from_iter(untracked.split_terminator('\0'));
+        let untracked = BTreeSet::from_iter(self.untracked()?);
         for base in self.merge_bases(revision)? {
             let old_names = self.differing_files(&base)?;
             for (file, lines) in &code.files {
                 let from_top = format!("{}{file}", self.prefix);
-                let numbers = if untracked.contains(from_top.as_str()) {
+                let numbers = if untracked.contains(&from_top) {
                     Vec::from_iter(lines.keys())
                 } else if let Some(old_name) = old_names.get(&from_top) {
                     let hunks = self.hunks(&base, [old_name, &from_top])?;

@@ -66,6 +66,12 @@ impl Repository {
         Ok(listed.split_terminator('\0').filter_map(|path| self.entry(path, false)).collect())
     }
 
+    /// The files that git neither tracks nor ignores, from the repository's top.
+    pub(super) fn untracked(&self) -> Result<Vec<String>, String> {
+        let listed = self.ask(cmd!("git", "ls-files", "-z", "--others", "--exclude-standard"))?;
+        Ok(listed.split_terminator('\0').map(str::to_owned).collect())
+    }
+
     /// Whether `revision` has all the commits of `HEAD`.
     pub(super) fn is_within(&self, revision: &str) -> bool {
         let Ok(commit) = self.commit_of(revision) else { return false };
@@ -107,9 +113,7 @@ impl Repository {
             }
         }
         if with_uncommitted {
-            let listed =
-                self.ask(cmd!("git", "ls-files", "-z", "--others", "--exclude-standard"))?;
-            paths.extend(listed.split_terminator('\0').map(|path| (path.to_owned(), false)));
+            paths.extend(self.untracked()?.into_iter().map(|path| (path, false)));
         }
 
         let mut entries = Vec::new();
