@@ -107,9 +107,37 @@ fn a_stage_that_was_told_its_gpu_waits_for_that_very_one() {
 fn a_trees_own_mask_outranks_the_lease() {
     let sandbox = project("true", "echo the test sees [$CUDA_VISIBLE_DEVICES]");
     with_nvidia(&sandbox, &["8.0", "8.0"]);
-    sandbox.append("gantry.toml", "[stages.late1]\nenv = { CUDA_VISIBLE_DEVICES = '' }");
-    sandbox.fixture("ci late1").exits(0).says("sees []");
-    sandbox.fixture("ci late1 --test-jobs 2").exits(0).says("sees []").says("itself");
+    sandbox.fixture("ci blinkered").exits(0).says("sees []");
+    sandbox.fixture("ci blinkered --test-jobs 2").exits(0).says("sees []").says("itself");
+}
+
+#[test]
+fn the_sites_mask_chooses_the_gpus_that_commands_and_tests_lease() {
+    let sandbox = project("true", "echo the test sees $CUDA_VISIBLE_DEVICES.");
+    sandbox.write("any.sh", "echo $1 sees $CUDA_VISIBLE_DEVICES.");
+    with_nvidia(&sandbox, &["8.0", "8.0", "8.0"]);
+    for stage in ["alternating", "late1"] {
+        sandbox.append("gantry.toml", &format!("stages.{stage}.env.CUDA_VISIBLE_DEVICES = '1,2'"));
+    }
+    let _other_run = try_take(&sandbox, 1);
+    sandbox.fixture("ci alternating").exits(0).says("first sees GPU-2.");
+    sandbox.fixture("ci late1").exits(0).says("the test sees GPU-2.");
+    assert_eq!(sandbox.stage("late1").gpus[0].id(), "GPU-2");
+
+    sandbox.edit(
+        "gantry.toml",
+        "late1.env.CUDA_VISIBLE_DEVICES = '1,2'",
+        "late1.env.CUDA_VISIBLE_DEVICES = ''",
+    );
+    sandbox.fixture("ci late1").exits(3).says("CUDA_VISIBLE_DEVICES in the site file leaves 0");
+}
+
+#[test]
+fn building_for_a_card_that_is_not_here_gets_a_warning() {
+    let sandbox = project("true", "true");
+    with_nvidia(&sandbox, &["8.0"]);
+    sandbox.fixture("ci late1 --gpu-arch sm_90").exits(0).says("kernels may not load");
+    sandbox.fixture("ci late1 --gpu-arch sm_80").exits(0).never_says("kernels may not load");
 }
 
 #[test]

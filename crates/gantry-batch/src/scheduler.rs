@@ -16,7 +16,8 @@ use crate::job::Request;
 use crate::report::{JobId, Outcome};
 use crate::store::Store;
 
-/// The submitting machine's device masks, which mean nothing on a node.
+/// The submitting machine's device masks, which mean nothing on a node. `ONEAPI_DEVICE_SELECTOR` stays,
+/// since it also chooses a backend, and without it a test could run on the CPU.
 const MASKS: [&str; 6] = [
     "CUDA_VISIBLE_DEVICES",
     "GPU_DEVICE_ORDINAL",

@@ -44,7 +44,7 @@ impl Stamp {
         for (name, var) in tree.exec().vars() {
             // A lease may be on another device each time, and a password changes no object.
             if let Var::Set(value) = var
-                && !name.ends_with("_VISIBLE_DEVICES")
+                && !gantry_gpu::is_mask(name)
                 && !RemoteCache::CREDENTIALS.contains(&name.as_str())
             {
                 parts.insert(format!("the variable {name}"), digest([value.as_encoded_bytes()]));

@@ -46,7 +46,7 @@ impl Gpus {
     /// is the same as on the host.
     pub(crate) fn vars(&self, engine: EngineKind) -> Vec<(String, Var)> {
         match engine {
-            EngineKind::Apptainer if self.vendor != Vendor::Intel => visibility(&self.chosen),
+            EngineKind::Apptainer => visibility(&self.chosen),
             _ => visibility_in_container(&self.chosen),
         }
     }

@@ -177,7 +177,11 @@ pub fn pools<'a>(offered: &[&'a Gpu], count: usize) -> Vec<Vec<&'a Gpu>> {
 /// on someone else's file in a sticky folder, so creating is a step of its own.
 fn open_for_all(path: &Path) -> io::Result<File> {
     match File::create_new(path) {
-        Ok(file) => file.set_permissions(Permissions::from_mode(0o644))?,
+        Ok(file) => {
+            // The sticky bit keeps systemd from removing a file that is held but looks unused.
+            let mode = if cfg!(target_os = "linux") { 0o1644 } else { 0o644 };
+            file.set_permissions(Permissions::from_mode(mode))?;
+        }
         Err(error) if error.kind() == ErrorKind::AlreadyExists => {}
         Err(error) => return Err(error),
     }

@@ -50,5 +50,5 @@ pub use lease::pools;
 pub use lease::{Lease, Leases, Sharing};
 pub use vendor::Vendor;
 #[doc(hidden)]
-pub use visibility::visibility_among;
+pub use visibility::{is_mask, visibility_among};
 pub use visibility::{visibility, visibility_in_container};

@@ -18,6 +18,12 @@ pub(crate) const ORDINAL: &str = "GPU_DEVICE_ORDINAL";
 pub(crate) const ONEAPI: &str = "ONEAPI_DEVICE_SELECTOR";
 pub(crate) const LEVEL_ZERO: &str = "ZE_AFFINITY_MASK";
 
+/// Whether the variable `name` is one of those that hide GPUs.
+#[doc(hidden)]
+pub fn is_mask(name: &str) -> bool {
+    [CUDA, TOOLKIT, ROCR, HIP, ORDINAL, ONEAPI, LEVEL_ZERO].contains(&name)
+}
+
 type Vars = BTreeMap<&'static str, Var>;
 
 /// The variables under which a process on the host sees exactly `gpus` of their vendor's devices.

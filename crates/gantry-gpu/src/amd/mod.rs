@@ -53,7 +53,7 @@ pub(crate) fn detect(survey: &mut Survey<'_>) -> Vec<Gpu> {
 }
 
 /// Keeps the devices that can be opened. Like ROCr, this skips those that a container or a job was
-/// not given.
+/// not given, and finds none at all if one fails to open for another reason.
 fn keep_usable(survey: &mut Survey<'_>, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
     let mut devices = vec![survey.root.path(KFD)];
     devices.extend(gpus.iter().filter_map(|gpu| gpu.device_nodes.last().cloned()));
@@ -64,10 +64,15 @@ fn keep_usable(survey: &mut Survey<'_>, mut gpus: Vec<Gpu>) -> Vec<Gpu> {
         return Vec::new();
     }
     let all_missing = render_nodes.iter().all(|access| *access == Access::Missing);
+    let mut stops_rocm = false;
     for (device, access) in devices[1..].iter().zip(render_nodes) {
         if matches!(access, Access::Denied | Access::Broken(_)) {
             report_access(survey, device, access);
+            stops_rocm = true;
         }
+    }
+    if stops_rocm {
+        return Vec::new();
     }
     let mut opened = render_nodes.iter();
     gpus.retain(|_| opened.next() == Some(&Access::Granted));

@@ -2,6 +2,9 @@
 
 use super::{Device, Listing, sycl_ls};
 
+/// Where every Intel processor has its graphics.
+const BUILT_IN: &str = "0000:00:02.0";
+
 /// Fills in `devices` from the output of `sycl-ls --verbose` and from the kernel's `uevent` files,
 /// which give each GPU's model and address.
 pub(super) fn complete(devices: &mut [Device], verbose: &str, uevents: &[String]) {
@@ -16,6 +19,10 @@ pub(super) fn complete(devices: &mut [Device], verbose: &str, uevents: &[String]
         gpu.uuid = field(block, "UUID", ':').filter(|uuid| is_uuid(uuid)).map(str::to_owned);
         let model = field(block, "DeviceID", ':').and_then(|model| model.parse().ok());
         gpu.pci = model.and_then(|model| address(model, gpu.uuid.as_deref(), uevents));
+        // A driver that does not know a card's name calls it what built-in graphics are called.
+        if let Some(address) = &gpu.pci {
+            gpu.integrated = address == BUILT_IN;
+        }
     }
 }
 

@@ -69,12 +69,12 @@ fn devices_are_numbered_among_those_given_and_keep_their_ids() {
 }
 
 #[test]
-fn a_broken_render_node_leaves_the_others_usable() {
+fn a_broken_render_node_stops_rocm_from_using_the_others_too() {
     let machine = Machine::new().amd(&[1, 2]).without("dev/dri/renderD128");
     fs::create_dir(machine.path("dev/dri/renderD128")).unwrap();
     let found = machine.detect();
     assert_problem(&found, &["renderD128"]);
-    assert_eq!(found.gpus.len(), 1);
+    assert_eq!(found.gpus, []);
 }
 
 #[test]

@@ -40,8 +40,7 @@ fn the_users_backend_and_tile_are_kept() {
 }
 
 /// A processor and then two cards of one model, each with one of `uuids`. Only `slots` are in sysfs.
-fn described(uuids: [&str; 2], slots: &[&str]) -> Vec<[Option<String>; 3]> {
-    let name = "Intel(R) Data Center GPU Max 1100";
+fn two_cards(name: &str, uuids: [&str; 2], slots: &[&str]) -> Vec<gantry_gpu::Gpu> {
     let block = |kind, name, uuid, arch| {
         format!(
             "Platform [#1]:\n    Name     : Intel(R) Runtime\n    Devices  : 1\n        \
@@ -60,7 +59,11 @@ fn described(uuids: [&str; 2], slots: &[&str]) -> Vec<[Option<String>; 3]> {
         let uevent = format!("DRIVER=i915\nPCI_ID=8086:0BDA\nPCI_SLOT_NAME={slot}\n");
         machine.file(&format!("sys/class/drm/renderD{minor}/device/uevent"), &uevent)
     });
-    let gpus = machine.tool("sycl-ls", &script).detect().gpus;
+    machine.tool("sycl-ls", &script).detect().gpus
+}
+
+fn described(uuids: [&str; 2], slots: &[&str]) -> Vec<[Option<String>; 3]> {
+    let gpus = two_cards("Intel(R) Data Center GPU Max 1100", uuids, slots);
     gpus.into_iter().map(|gpu| [gpu.arch.map(String::from), gpu.uuid, gpu.pci]).collect()
 }
 
@@ -83,6 +86,13 @@ fn a_decimal_uuid_is_left_out_and_only_a_lone_card_has_an_address() {
     let tiles = ["1341282181147000580000001", "1341282181147000580000002"];
     assert_eq!(described(tiles, &["0000:3a:00.0"]), vec![pvc(None, Some("0000:3a:00.0")); 2]);
     assert_eq!(described(tiles, &["0000:3a:00.0", "0000:9a:00.0"]), vec![pvc(None, None); 2]);
+}
+
+#[test]
+fn the_address_tells_a_card_from_built_in_graphics_of_the_same_name() {
+    let uuids = ["8680da0b-2f00-0000-0002-000000000000", "8680da0b-2f00-0000-0300-000000000000"];
+    let gpus = two_cards("Intel(R) Graphics", uuids, &["0000:00:02.0", "0000:03:00.0"]);
+    assert_eq!(Vec::from_iter(gpus.iter().map(|gpu| gpu.integrated)), [true, false]);
 }
 
 #[test]

@@ -128,7 +128,7 @@ fn the_folder_is_open_to_all_users_and_no_link_in_it_is_followed() {
     drop(take().unwrap());
     let file = fs::read_dir(&dir).unwrap().next().unwrap().unwrap().path();
     let modes = [&dir, &file].map(|path| path.metadata().unwrap().permissions().mode() & 0o7777);
-    assert_eq!(modes, [0o1777, 0o644]);
+    assert_eq!(modes, [0o1777, if cfg!(target_os = "linux") { 0o1644 } else { 0o644 }]);
 
     fs::remove_file(&file).unwrap();
     symlink(&target, &file).unwrap();

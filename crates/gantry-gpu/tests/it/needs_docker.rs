@@ -53,6 +53,12 @@ fn a_container_is_asked_which_devices_really_open_in_it() {
     assert_eq!((gpu.id(), &gpu.arch), (machine.detect().gpus[0].id(), &"gfx90a".parse().ok()));
     assert_eq!(found.problems, []);
 
+    fs::write(machine.path("dev/dri/renderD128"), "").unwrap();
+    chmod("dev/dri/renderD128", 0o660).unwrap();
+    let found = detect_vendor(&inside, Vendor::Amd);
+    assert_problem(&found, &["renderD128: permission denied"]);
+    assert_eq!(found.gpus, []);
+
     chmod("dev/kfd", 0o660).unwrap();
     let found = detect_vendor(&inside, Vendor::Amd);
     assert_problem(&found, &["dev/kfd: permission denied", "`render`"]);

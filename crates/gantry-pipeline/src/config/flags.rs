@@ -57,7 +57,7 @@ pub const FLAGS: &[Flag] = &[
         .value("ARCH")
         .help("Build for this architecture, such as sm_80 or gfx90a"),
     Flag::new(Group::Where, "no-gpu", |request| &mut request.no_gpu)
-        .help("Run a GPU stage's tests with no GPU, as on a CPU OpenCL device"),
+        .help("Run a GPU stage's tests without asking for a GPU, as on a CPU OpenCL device"),
     Flag::new(Group::Where, "cxx", |request| &mut request.overrides.cxx)
         .value("COMPILER")
         .help("The C++ compiler of every tree, in place of the stage's"),

@@ -1,5 +1,6 @@
 //! Turns a stage's settings into what its function and its container are given.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use gantry_cmake::{Cores, RemoteCache, Workspace};
@@ -48,6 +49,13 @@ impl ResolvedStage {
             store: request.store(),
             is_untrusted: request.untrusted,
         }
+    }
+
+    /// The variables of the site file that hide GPUs from the stage.
+    pub(crate) fn sites_masks(&self) -> BTreeMap<String, String> {
+        let mut masks = self.env.above_the_stage();
+        masks.retain(|name, _| gantry_gpu::is_mask(name));
+        masks
     }
 
     /// Where its dependencies are built, and where it may only read those of others.

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, Weak};
 
 use gantry_cmake::supervisor::TestGpus;
 use gantry_container::EngineKind;
-use gantry_exec::{Exec, Var};
+use gantry_exec::{Event, Exec, Var};
 use gantry_gpu::{Arch, Gpu, Lease, Leases, Sharing, visibility, visibility_among};
 
 use crate::define::{Devices, Reporter};
@@ -22,6 +22,8 @@ pub(super) struct StageGpus {
     pool: Vec<Gpu>,
     /// Whether commands run in a container that numbers the pool's devices afresh.
     is_renumbered: bool,
+    /// Whether its ranks also run on other nodes, where a mask of this node's devices would hide all.
+    spans_nodes: bool,
     leases: Leases,
     /// The devices that the stage's function has been told of. No others will do from then on.
     pinned: OnceLock<Vec<Gpu>>,
@@ -68,16 +70,23 @@ impl StageGpus {
         exec: &Exec,
         journal: &Arc<Journal>,
     ) -> Result<Option<Self>, Error> {
-        let Some(need) = stage.gpus else { return Ok(None) };
+        let Some(mut need) = stage.gpus else { return Ok(None) };
         let leases =
             Leases::new(run.request.site.leases.clone().unwrap_or_else(Leases::default_dir));
-        let candidates = candidates(run, stage, need, built_for)?;
+        let candidates = candidates(run, stage, need, built_for, exec)?;
+        let pool = choose_pool(run, &leases, &candidates, need);
+        let spans_nodes = run.request.job_of.is_some() && stage.surroundings.nodes > Some(1);
+        if spans_nodes {
+            // With no mask, it could use any of them.
+            need.count = pool.len();
+        }
         let is_apptainer =
             run.machine.engine.as_ref().is_ok_and(|engine| engine.kind() == EngineKind::Apptainer);
         Ok(Some(Self {
             need,
-            pool: choose_pool(run, &leases, &candidates, need),
+            pool,
             is_renumbered: matches!(stage.location, Location::Container { .. }) && !is_apptainer,
+            spans_nodes,
             leases,
             pinned: OnceLock::new(),
             state: Mutex::default(),
@@ -98,6 +107,9 @@ impl StageGpus {
 
     /// The variables under which the stage's commands see exactly `gpus`.
     pub(super) fn mask(&self, gpus: &[Gpu]) -> Vec<(String, Var)> {
+        if self.spans_nodes {
+            return Vec::new();
+        }
         if self.is_renumbered { visibility_among(gpus, &self.pool) } else { visibility(gpus) }
     }
 
@@ -222,8 +234,9 @@ fn candidates(
     stage: &ResolvedStage,
     need: GpuNeed,
     built_for: Option<&Arch>,
+    host: &Exec,
 ) -> Result<Vec<Gpu>, Error> {
-    let suitable = run.machine.gpus_for(stage, need.vendor);
+    let suitable = under_sites_masks(run.machine.gpus_for(stage, need.vendor), stage, need, host)?;
     let mut matching = suitable.clone();
     if let Some(arch) = built_for.or(stage.gpu_arch.as_ref()) {
         matching.retain(|gpu| gpu.arch.as_ref().is_none_or(|own| *own == arch.base()));
@@ -232,8 +245,15 @@ fn candidates(
         return Ok(matching);
     }
     match built_for {
-        // `--gpu-arch` may name an older architecture, whose code a newer card can run.
-        None if suitable.len() >= need.count => Ok(suitable),
+        None if suitable.len() >= need.count => {
+            // A newer card may run older code, and a stage may have ROCm take a card for another.
+            let warning = format!(
+                "--gpu-arch names another architecture than that of {}, so kernels may not load",
+                suitable[0]
+            );
+            host.emit(Event::Warning(&warning));
+            Ok(suitable)
+        }
         None => Err(Error::CannotRun(format!("too few {} GPUs are here", need.vendor))),
         Some(arch) => {
             let here: Vec<_> = suitable.iter().map(ToString::to_string).collect();
@@ -244,6 +264,31 @@ fn candidates(
             )))
         }
     }
+}
+
+/// Those of `gpus` that are left by the masks which the site file gives the stage.
+fn under_sites_masks(
+    gpus: Vec<Gpu>,
+    stage: &ResolvedStage,
+    need: GpuNeed,
+    host: &Exec,
+) -> Result<Vec<Gpu>, Error> {
+    let masks = stage.sites_masks();
+    if masks.is_empty() {
+        return Ok(gpus);
+    }
+    let mut left = gantry_gpu::detect_vendor(&host.with_env(&masks), need.vendor).gpus;
+    left.retain(|shown| gpus.iter().any(|gpu| gpu.id() == shown.id()));
+    if left.len() < need.count {
+        let names = Vec::from_iter(masks.into_keys()).join(" and ");
+        return Err(Error::CannotRun(format!(
+            "{names} in the site file leaves {} of the GPUs that suit it, and it needs {}: change \
+             that, or give --no-gpu",
+            left.len(),
+            need.count
+        )));
+    }
+    Ok(left)
 }
 
 /// On a machine with several architectures, the pool that the fewest stages wait for.

@@ -79,13 +79,16 @@ impl Place {
                     let version = cx.exec.var(GFX_OVERRIDE);
                     inside = inside.with_env(version.map(|version| (GFX_OVERRIDE, version)));
                 }
-                check_gpus_inside(&for_detection(&inside, &host), overseer.pool())?;
                 inside
             }
         };
         exec = set_up(stage, &exec, &mut cx)?;
-        // The mask comes after the set-up, so that no module or script widens it.
         if let Some(gpus) = &overseer.gpus {
+            if matches!(stage.location, Location::Container { .. }) {
+                let with_all = exec.with_vars(gpus.mask(gpus.pool()));
+                check_gpus_inside(&for_detection(&with_all, &host), gpus.pool())?;
+            }
+            // The mask comes after the set-up, so that no module or script widens it.
             exec = exec.with_vars(gpus.mask(gpus.for_building()));
         }
         if has_amd_gpus(overseer) {
@@ -146,6 +149,10 @@ impl Place {
         if let Some(gpus) = &overseer.gpus {
             cx.devices = Some(gpus.clone());
             workspace.gpus = gpus.for_building().to_vec();
+            // The site's masks have chosen the pool, and each lease now chooses from that.
+            for (name, _) in gpus.mask(gpus.pool()) {
+                workspace.site_env.remove(&name);
+            }
             workspace.gpu_arch = workspace.gpu_arch.or(gpus.for_building()[0].arch.clone());
         }
         self.journal.amend(|record| record.gpu_arch.clone_from(&workspace.gpu_arch));

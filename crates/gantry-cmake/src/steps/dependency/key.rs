@@ -109,9 +109,8 @@ fn surroundings(tree: &Tree) -> Result<BTreeSet<String>, Error> {
     }
     // A project may read any variable, so all count that the stage, its modules or the site set.
     for (name, var) in exec.vars() {
-        let is_mask = name.ends_with("_VISIBLE_DEVICES") || name == "ONEAPI_DEVICE_SELECTOR";
         if let Var::Set(value) = var
-            && !is_mask
+            && !gantry_gpu::is_mask(name)
             && !starts_with_any(name, &NOT_FOR_BUILDS)
         {
             parts.insert(format!("{name}={}", value.display()));
