@@ -97,6 +97,8 @@ fn a_bundle_of_other_options_or_other_steps_is_refused() {
     test(&sandbox, "renamed").exits(2).says("of another stage: name halves/fickle");
     sandbox.write("../flags.toml", "[stages.fickle]\nenv = { CXXFLAGS = '-DNDEBUG' }");
     test(&sandbox, "fickle -D FAST=ON --site ../flags.toml").exits(2).says("CXXFLAGS differs");
+    sandbox.edit("../flags.toml", "CXXFLAGS", "LDFLAGS");
+    test(&sandbox, "fickle -D FAST=ON --site ../flags.toml").exits(2).says("LDFLAGS differs");
     test(&sandbox, "fickle -D FAST=ON").exits(0);
 
     sandbox.set("SECOND_TREE", "yes");
@@ -138,6 +140,36 @@ fn a_bundle_of_other_sources_is_refused() {
         sandbox.sh(undo).exits(0);
     }
     test(&sandbox, "fickle").exits(0);
+}
+
+#[test]
+fn the_sources_of_a_default_source_are_the_whole_repositorys() {
+    let sandbox = answering();
+    sandbox.sh("mkdir app && mv CMakeLists.txt app && git init -q").exits(0);
+    sandbox.edit("app/CMakeLists.txt", "/answer.in", "/../answer.in");
+    build(&sandbox, "nested");
+    test(&sandbox, "nested").exits(0);
+    sandbox.write("answer.in", "bad");
+    test(&sandbox, "nested").exits(2).says("of other sources: answer.in differs");
+}
+
+#[test]
+fn nothing_of_an_earlier_run_is_left_in_the_folder_that_is_tested() {
+    let sandbox = answering();
+    let folder = ".gantry/stages/halves/commands";
+    sandbox.write("any.sh", format!("[ $1 != after ] || [ ! -e {folder}/result ]"));
+    build(&sandbox, "commands");
+    sandbox.write(&format!("{folder}/result"), "of yesterday");
+    test(&sandbox, "commands").exits(0);
+
+    sandbox.write("../outside/result", "precious");
+    sandbox.sh(&format!("rm -r {folder} && ln -s $PWD/../outside {folder}")).exits(0);
+    test(&sandbox, "commands").exits(0);
+    assert_eq!(sandbox.sh("ls ../outside").stdout, "result\n");
+
+    sandbox.sh(&format!("cp ../bundle {folder}")).exits(0);
+    sandbox.fixture(&format!("ci commands --test-from {folder}/bundle")).exits(2).says("move it");
+    assert!(sandbox.path(folder).join("bundle").exists());
 }
 
 #[test]

@@ -328,6 +328,20 @@ fn a_bundle_carries_the_dependencies_and_shards_must_agree_on_them() {
 }
 
 #[test]
+#[cfg(target_arch = "x86_64")]
+fn a_bundle_is_native_if_one_of_its_dependencies_is() {
+    let mut sandbox = project();
+    sandbox.append("../upper/CMakeLists.txt", "enable_language(C)\nadd_library(fast fast.c)");
+    sandbox.append("../upper/CMakeLists.txt", "target_compile_options(fast PRIVATE -march=native)");
+    sandbox.write("../upper/fast.c", "int fast;");
+    sandbox.set("GANTRY_SYSROOT", sandbox.path("../root"));
+    sandbox.write("../root/proc/cpuinfo", "flags : sse2 avx2\n");
+    sandbox.fixture("ci user1 --build-to ../bundle").exits(0);
+    sandbox.write("../root/proc/cpuinfo", "flags : sse2\n");
+    sandbox.fixture("ci user1 --test-from ../bundle").exits(3).says("this one lacks avx2");
+}
+
+#[test]
 #[ignore = "needs docker"]
 fn a_shared_library_is_built_in_the_stages_container_and_apart_from_the_hosts_needs_docker() {
     let sandbox = Sandbox::scripted(

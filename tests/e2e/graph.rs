@@ -66,6 +66,21 @@ fn an_output_and_its_files_reach_a_job_on_another_machine() {
 }
 
 #[test]
+fn no_link_leaves_a_file_of_an_output_behind_or_leads_one_out_of_the_folder() {
+    let sandbox = sending();
+    sandbox.fixture("ci meshes --out ../records").exits(0);
+    sandbox.write("../outside/meshes/own", "precious");
+    let folder = ".gantry/stages/sending/solve";
+    sandbox.sh(&format!("mkdir {folder} && ln -s $PWD/../outside {folder}/received")).exits(0);
+    sandbox.fixture("ci solve --inputs ../records").exits(0).says("solved a fine mesh");
+    assert_eq!(sandbox.sh("ls ../outside/meshes").stdout, "own\n");
+
+    sandbox.write("any.sh", r#"mv "$2" "$2-1.0" && ln -s meshes-1.0 "$2""#);
+    let outcome = sandbox.fixture("ci meshes --out ../records").exits(1);
+    outcome.says("names meshes, which leads to meshes-1.0");
+}
+
+#[test]
 fn a_skip_travels_and_a_secret_or_another_commits_output_does_not() {
     let mut sandbox = sending();
     sandbox.set("GANTRY_COMMIT", "1111");

@@ -5,6 +5,10 @@ use std::{fs, io};
 
 use crate::{Exec, cmd};
 
+/// The variables by which a git hook would point the git commands that it starts at its own repository.
+pub const GIT_HOOK_VARIABLES: [&str; 5] =
+    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
 /// An I/O error, and the file that it is about. Each crate turns it into its own error.
 #[derive(Debug)]
 pub struct PathError {
@@ -34,8 +38,8 @@ pub fn remove_all(path: &Path) -> io::Result<()> {
         Err(_) => Ok(()),
     };
     match attempt() {
-        // A test may leave a folder that it made read-only.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+        // A test may leave a folder that it made read-only. Given a link, chmod would follow it.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied && !path.is_symlink() => {
             let _ = Exec::host().probe(cmd!("chmod", "-R", "u+rwX", path));
             attempt()
         }

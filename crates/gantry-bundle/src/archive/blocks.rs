@@ -201,14 +201,12 @@ impl Reader {
 
     /// Reads `count` more bytes of the file into `block`.
     fn extend_block(&mut self, count: usize) -> Result<(), Error> {
-        let start = self.block.len();
-        self.block.resize(start + count, 0);
-        self.read += count as u64;
-        match self.file.read_exact(&mut self.block[start..]) {
-            Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                Err(Flaw::CutShort.of(&self.path))
-            }
-            outcome => Ok(outcome.at(&self.path)?),
+        // Room is made as bytes arrive, since `count` has not met its checksum yet.
+        let mut wanted = (&mut self.file).take(count as u64);
+        if wanted.read_to_end(&mut self.block).at(&self.path)? < count {
+            return Err(Flaw::CutShort.of(&self.path));
         }
+        self.read += count as u64;
+        Ok(())
     }
 }

@@ -1,6 +1,6 @@
 //! Walks a folder and writes it as a bundle.
 
-use std::fs::{self, File};
+use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind, Read};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
@@ -124,29 +124,35 @@ impl Packer<'_> {
         entry.write(&mut self.writer)?;
         match entry.kind {
             Kind::Folder => return self.add_contents(&entry.path),
-            Kind::File { length } => self.add_bytes(&on_disk, length)?,
+            Kind::File { .. } => self.add_bytes(&on_disk, &metadata)?,
             Kind::Link { .. } => {}
         }
         self.size.files += 1;
         Ok(())
     }
 
-    fn add_bytes(&mut self, path: &Path, length: u64) -> Result<(), Error> {
+    /// Adds the content of the file whose entry was made from `listed`.
+    fn add_bytes(&mut self, path: &Path, listed: &Metadata) -> Result<(), Error> {
+        let changed = || {
+            let cause = io::Error::other("it changed while it was being packed");
+            Err(Error::Io { path: path.to_owned(), cause })
+        };
         let mut file = File::open(path).at(path)?;
-        let mut left = length;
+        let mut left = listed.len();
         while left > 0 {
             self.cancel.check()?;
             let room = self.writer.reserve(left)?;
             match file.read_exact(room) {
-                Err(error) if error.kind() == ErrorKind::UnexpectedEof => {
-                    let cause = io::Error::other("it shrank while it was being packed");
-                    return Err(Error::Io { path: path.to_owned(), cause });
-                }
+                Err(error) if error.kind() == ErrorKind::UnexpectedEof => return changed(),
                 outcome => outcome.at(path)?,
             }
             left -= room.len() as u64;
         }
-        self.size.bytes += length;
+        let version = |file: &Metadata| (file.ino(), file.len(), file.mtime(), file.mtime_nsec());
+        if version(&file.metadata().at(path)?) != version(listed) {
+            return changed();
+        }
+        self.size.bytes += listed.len();
         Ok(())
     }
 }

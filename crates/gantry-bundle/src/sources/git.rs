@@ -5,6 +5,7 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gantry_exec::support::GIT_HOOK_VARIABLES;
 use gantry_exec::{Cancel, Host, Output, Runner, Var, cmd};
 
 use crate::Error;
@@ -25,8 +26,7 @@ impl Listing {
         // With `-t`, a line starts with a letter and a space. The letter of an untracked file is `?`.
         let mut command =
             cmd!("git", "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard");
-        // In a git hook, these would point at the outer repository from inside a submodule too.
-        for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"] {
+        for name in GIT_HOOK_VARIABLES {
             command = command.var(name, Var::Unset);
         }
         // A probe would return text, and names need not be UTF-8.

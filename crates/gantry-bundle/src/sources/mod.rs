@@ -138,11 +138,6 @@ impl Sources {
             .map(|(key, change)| Difference { path: path_of(key), change })
     }
 
-    /// The first of the [`differences`](Self::differences), or `None` if the sources are the same.
-    pub fn first_difference(&self, other: &Self) -> Option<Difference> {
-        self.differences(other).next()
-    }
-
     /// The first of these files that `checkout` has with other content, as a relative path. A file
     /// that is absent there does not count.
     ///

@@ -156,6 +156,27 @@ fn an_interrupt_leaves_all_as_it_was() {
 }
 
 #[test]
+fn a_file_that_grows_while_it_is_packed_is_an_error() {
+    let scratch = tempdir().unwrap();
+    let [from, file] = ["from", "bundle"].map(|name| scratch.path().join(name));
+    write(from.join("log"), vec![b'x'; 1 << 20]);
+    let mut log = fs::File::options().append(true).open(from.join("log")).unwrap();
+    let done = Cancel::new();
+    let error = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            while done.check().is_ok() {
+                std::io::Write::write_all(&mut log, b"x").unwrap();
+            }
+        });
+        // The writer may not get a turn during every packing.
+        let error = (0..1000).find_map(|_| pack(&file, &(), &from, |_| true, &done).err());
+        done.cancel("packed");
+        error
+    });
+    assert!(error.unwrap().to_string().contains("it changed while it was being packed"));
+}
+
+#[test]
 fn a_fault_of_the_machine_is_not_blamed_on_the_bundle() {
     let scratch = tempdir().unwrap();
     let [from, file] = ["from", "bundle"].map(|name| scratch.path().join(name));

@@ -59,7 +59,7 @@ fn the_digest_is_the_same_at_another_path_and_without_git() {
     assert!(stored.has(odd_name) && stored.has("link") && !stored.has("link/a.cpp"));
 
     write(plain.path().join(odd_name), "odder");
-    assert_eq!(stored.first_difference(&read(plain.path())).unwrap().path, odd_name);
+    assert_eq!(stored.differences(&read(plain.path())).next().unwrap().path, odd_name);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn each_kind_of_change_is_named() {
     write(checkout.join("now-a-link"), "same");
     symlink("same", checkout.join("link")).unwrap();
     let original = read(checkout);
-    assert_eq!(original.first_difference(&original), None);
+    assert_eq!(original.differences(&original).next(), None);
 
     write(checkout.join("edited"), "EDITED");
     write(checkout.join("added"), "");
@@ -87,7 +87,7 @@ fn each_kind_of_change_is_named() {
         told.join(", "),
         "edited differs, gone is missing, link differs, now-a-link differs, script differs, added is new"
     );
-    assert_eq!(original.first_difference(&changed).unwrap().change, Change::Differs);
+    assert_eq!(original.differences(&changed).next().unwrap().change, Change::Differs);
     assert_ne!(original.digest(), changed.digest());
 }
 

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use gantry_exec::{Cmd, Exec, Var, cmd};
-use gantry_toolchain::Language;
 
 use super::model::Model;
 use super::{
@@ -102,12 +101,17 @@ fn step(tree: &Tree) -> Result<BuildStep, Error> {
     // Other variables, such as a preset's PATH, rightly differ from machine to machine.
     for (name, var) in tree.exec().vars() {
         if let Var::Set(value) = var
-            && Language::ALL.iter().any(|language| language.flags_env() == name)
+            && gives_flags(name)
         {
             step.set(&format!("the variable {name}"), value);
         }
     }
     Ok(step)
+}
+
+/// Whether a variable gives a compiler or the linker flags, as `CXXFLAGS` and `NVCC_APPEND_FLAGS` do.
+fn gives_flags(name: &str) -> bool {
+    name == "CUDAARCHS" || (name.ends_with("FLAGS") && name != "MAKEFLAGS")
 }
 
 pub(super) fn configure_here(tree: &Tree) -> Result<Configured, Error> {

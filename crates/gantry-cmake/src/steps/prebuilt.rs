@@ -2,7 +2,8 @@
 //!
 //! Packing the tree, and checking that it is of the right sources, are left to the pipeline.
 
-use std::fs;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
 use std::path::Path;
 
 use gantry_toolchain::Kind;
@@ -66,12 +67,24 @@ pub fn is_intermediate(path: &Path) -> bool {
 pub fn is_native(build_dir: &Path) -> bool {
     for entry in WalkDir::new(build_dir).into_iter().flatten() {
         let name = entry.file_name().to_string_lossy();
-        if name.ends_with(".ninja") || name == "flags.make" {
-            let rules = fs::read(entry.path()).unwrap_or_default();
-            if NATIVE.iter().any(|word| memmem::find(&rules, word.as_bytes()).is_some()) {
-                return true;
-            }
+        let has_rules = name.ends_with(".ninja") || name == "flags.make";
+        // Rules that cannot be read could say anything.
+        if has_rules && has_native_rule(entry.path()).unwrap_or(true) {
+            return true;
         }
     }
     false
+}
+
+fn has_native_rule(rules: &Path) -> io::Result<bool> {
+    let finders = NATIVE.map(memmem::Finder::new);
+    let mut rules = BufReader::new(File::open(rules)?);
+    let mut line = Vec::new();
+    while rules.read_until(b'\n', &mut line)? > 0 {
+        if finders.iter().any(|finder| finder.find(&line).is_some()) {
+            return Ok(true);
+        }
+        line.clear();
+    }
+    Ok(false)
 }

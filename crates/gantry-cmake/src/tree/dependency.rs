@@ -248,6 +248,10 @@ pub struct BuiltDependency {
     pub prefix: PathBuf,
     /// Whether an earlier build of it was used.
     pub cached: bool,
+    /// Whether it was compiled for this machine's own processor. A bundle needs that, and no record.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub is_native: bool,
 }
 
 #[cfg(test)]

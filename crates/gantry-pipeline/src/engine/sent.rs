@@ -89,8 +89,28 @@ pub(super) fn send(run: &RunState, stage: &ResolvedStage, record: &StageRecord) 
     };
     let travels = |path: &Path| named.iter().any(|it| path.starts_with(it) || it.starts_with(path));
     std::fs::create_dir_all(&stage.folder).at(&stage.folder).map_err(Error::from)?;
+    check_links(&stage.folder, &named)?;
     let file = run.out.join(file_of(stage.name()));
     gantry_bundle::pack(&file, &header, &stage.folder, travels, cancel)?;
+    Ok(())
+}
+
+/// Fails if one of the `named` paths in `folder` is a link to a file that would be left behind.
+fn check_links(folder: &Path, named: &[PathBuf]) -> Result<()> {
+    let folder = folder.canonicalize()?;
+    for path in named {
+        if let Ok(target) = folder.join(path).canonicalize()
+            && let Ok(target) = target.strip_prefix(&folder)
+            && !named.iter().any(|travelling| target.starts_with(travelling))
+        {
+            bail!(
+                "its output names {}, which leads to {} and would arrive without it: return that \
+                 path, or a folder that holds both",
+                path.display(),
+                target.display()
+            );
+        }
+    }
     Ok(())
 }
 
@@ -117,7 +137,12 @@ pub(crate) fn receive(
         Outcome::Failed => return Ok(false),
     };
 
-    let copy = folder.join(RECEIVED).join(name);
+    let received = folder.join(RECEIVED);
+    if received.is_symlink() {
+        // A test or a bundle has left it, and it could lead anywhere.
+        remove_all(&received).at(&received).map_err(Error::from)?;
+    }
+    let copy = received.join(name);
     remove_all(&copy).at(&copy).map_err(Error::from)?;
     bundle.unpack(&copy, &run.request.abort)?;
     for text in strings_in(&mut value) {
@@ -141,7 +166,7 @@ impl Header {
         if self.is_untrusted && !run.request.untrusted {
             return Ok(Some("a stranger's checkout".to_owned()));
         }
-        let changed = self.sources.changed_in(&run.source)?;
+        let changed = self.sources.changed_in(&run.repository)?;
         Ok(changed.map(|file| format!("other sources, in which {} differs", file.display())))
     }
 }

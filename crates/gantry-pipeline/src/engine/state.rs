@@ -28,8 +28,8 @@ pub(crate) struct RunState {
     /// What the run is of, with its number.
     pub(crate) origin: Origin,
     pub(crate) machine: Machine,
-    /// The checkout.
-    pub(crate) source: PathBuf,
+    /// The folder that holds all the sources.
+    pub(crate) repository: PathBuf,
     /// Where the logs go. A cluster's job writes them into the run that submitted it.
     pub(crate) out: PathBuf,
     /// For the jobserver's FIFO and a cluster's jobs. Every container and node sees it.
@@ -81,7 +81,7 @@ impl RunState {
             request: request.clone(),
             origin,
             machine,
-            source: request.source_of(pipeline),
+            repository: request.repository_of(&request.source_of(pipeline)),
             out: request.job_of.clone().unwrap_or_else(|| out.to_owned()),
             scratch,
             cores,

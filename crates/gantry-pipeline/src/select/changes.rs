@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use gantry_exec::support::GIT_HOOK_VARIABLES;
 use gantry_exec::{Cancel, Cmd, Exec, Var, cmd};
 
 use crate::define::Pattern;
@@ -37,11 +38,9 @@ pub(crate) struct Repository {
 
 impl Repository {
     pub(crate) fn around(checkout: &Path, cancel: &Cancel) -> Result<Self, String> {
-        // In a git hook, these may point at another repository or at a partial index.
-        let inherited = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR"];
         let git = Exec::host()
             .with_cancel(cancel.clone())
-            .with_vars(inherited.map(|name| (name, Var::Unset)))
+            .with_vars(GIT_HOOK_VARIABLES.map(|name| (name, Var::Unset)))
             .in_dir(checkout);
         let answer = git.ask(cmd!("git", "rev-parse", "--show-toplevel", "--show-prefix"));
         let answer = answer.map_err(|_| "git cannot read the checkout".to_owned())?;

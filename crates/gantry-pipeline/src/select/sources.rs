@@ -6,8 +6,26 @@ use gantry_bundle::Sources;
 use gantry_exec::Cancel;
 
 use super::ResolvedStage;
+use crate::config::Request;
+
+impl Request {
+    /// The folder that holds all the sources of a build in `source`.
+    ///
+    /// A pipeline's default source is part of a larger repository, into which its build may reach.
+    pub(crate) fn repository_of(&self, source: &Path) -> PathBuf {
+        if self.source.is_none() && real(source).starts_with(real(&self.root)) {
+            return self.root.clone();
+        }
+        source.to_owned()
+    }
+}
 
 impl ResolvedStage {
+    /// The folder that the paths of its [`sources`](Self::sources) start from.
+    pub(crate) fn repository(&self) -> PathBuf {
+        self.request.repository_of(&self.source)
+    }
+
     /// Reads the sources, which are neither the run's own files nor any of `also_left_out`.
     pub(crate) fn sources(
         &self,
@@ -15,8 +33,9 @@ impl ResolvedStage {
         cancel: &Cancel,
     ) -> Result<Sources, gantry_bundle::Error> {
         let mut left_out = self.not_sources();
-        left_out.extend(also_left_out.iter().map(|path| self.source.join(path)));
-        Sources::read(&self.source, &left_out, cancel)
+        let repository = self.repository();
+        left_out.extend(also_left_out.iter().map(|path| repository.join(path)));
+        Sources::read(&repository, &left_out, cancel)
     }
 
     /// The run's own files and folders, which may lie in the checkout.
@@ -31,9 +50,9 @@ impl ResolvedStage {
         paths.push(request.root.join("gantry.toml"));
         paths.extend(request.site.path().map(Path::to_owned));
         paths.extend(request.inputs.iter().cloned());
-        paths.extend(self.logs_in_checkout().iter().map(|log| self.source.join(log)));
+        paths.extend(self.logs_in_checkout().iter().map(|log| self.repository().join(log)));
         // With `--out .` no source would be left.
-        let source = self.real_source();
+        let source = real(&self.source);
         paths.retain(|path| !path.canonicalize().is_ok_and(|path| source.starts_with(path)));
         paths
     }
@@ -43,15 +62,15 @@ impl ResolvedStage {
         let mut logs = Vec::new();
         for stream in ["/dev/stdout", "/dev/stderr"] {
             if let Ok(file) = Path::new(stream).canonicalize()
-                && let Ok(inside) = file.strip_prefix(self.real_source())
+                && let Ok(inside) = file.strip_prefix(real(&self.repository()))
             {
                 logs.push(inside.to_owned());
             }
         }
         logs
     }
+}
 
-    fn real_source(&self) -> PathBuf {
-        self.source.canonicalize().unwrap_or_else(|_| self.source.clone())
-    }
+fn real(folder: &Path) -> PathBuf {
+    folder.canonicalize().unwrap_or_else(|_| folder.to_owned())
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gantry_bundle::Sources;
-use gantry_exec::support::AtPath;
+use gantry_exec::support::{AtPath, GIT_HOOK_VARIABLES};
 use gantry_exec::{Cmd, Exec, Var, cmd};
 use gantry_toolchain::Kind;
 
@@ -114,7 +114,7 @@ fn is_hash(text: &str, digits: usize) -> bool {
 /// Runs git with no question to the user, and for no repository that this process was started in.
 fn git(host: &Exec, args: &[&str], folder: &Path) -> Result<String, gantry_exec::Error> {
     let mut command = Cmd::new("git").args(args).dir(folder).env("GIT_TERMINAL_PROMPT", "0");
-    for name in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+    for name in GIT_HOOK_VARIABLES {
         command = command.var(name, Var::Unset);
     }
     host.ask(command.timeout(PATIENCE))

@@ -228,6 +228,7 @@ fn install(
         user.workspace.exec.note(note);
     }
     built.cached = cached;
+    built.is_native = receipt.is_native;
     built.prefix = prefix_in(&folder, dependency);
     user.foreign_options.extend(receipt.used_options);
     Ok(())

@@ -36,7 +36,7 @@ pub(super) struct Receipt {
     /// Installed files hold their own paths, so they are no good anywhere else.
     prefix: PathBuf,
     compilers: BTreeSet<String>,
-    is_native: bool,
+    pub(super) is_native: bool,
     fingerprint: String,
     /// Those of the user's `-D` options that it read.
     pub(super) used_options: BTreeSet<String>,

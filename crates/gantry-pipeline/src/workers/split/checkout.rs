@@ -62,7 +62,8 @@ impl Checkout {
         if self.is_shared {
             return Ok(self);
         }
-        let written = Sources::written_since(&stage.source, &stage.not_sources(), start, cancel)?;
+        let written =
+            Sources::written_since(&stage.repository(), &stage.not_sources(), start, cancel)?;
         Ok(Self { written, ..self })
     }
 
@@ -90,7 +91,7 @@ impl Checkout {
                 )));
             }
         }
-        if let Some(stale) = self.written.changed_in(&stage.source)? {
+        if let Some(stale) = self.written.changed_in(&stage.repository())? {
             bail!(Error::Input(format!(
                 "the build wrote {} into its checkout, and this one has another: remove it here, \
                  and have the stage write what its tests need to cx.folder()",

@@ -74,7 +74,7 @@ impl Split {
                 (Script::new(Half::Build, Vec::new(), &places, &run.secrets), work)
             }
             (Some(Half::Test), _, Some(file)) => {
-                let bundle = open(file)?;
+                let bundle = open(file, &stage.folder)?;
                 let header: Box<Header> = bundle.header()?;
                 header.check(stage, &processor(exec))?;
                 header.checkout.check(stage, exec.cancel())?;
@@ -111,16 +111,15 @@ impl Split {
         }
     }
 
-    /// In the test job, puts the bundle's trees in the place of any others.
+    /// In the test job, makes the stage's folder hold what the build job's did, and nothing else.
     pub(super) fn unpack(&self) -> Result<()> {
         let Work::Test { header, bundle } = &self.work else { return Ok(()) };
         let Some(bundle) = bundle.lock().unwrap_or_else(PoisonError::into_inner).take() else {
             return Ok(());
         };
         let folder = &self.stage.folder;
-        for trees in TREE_FOLDERS.map(|name| folder.join(name)) {
-            remove_all(&trees).at(&trees).map_err(Error::from)?;
-        }
+        // A file of an earlier run could pass for one that the tests should write.
+        remove_all(folder).at(folder).map_err(Error::from)?;
         let size = self.journal.building("unpack", || bundle.unpack(folder, self.exec.cancel()))?;
         self.note("unpacked", header, size);
         self.journal.amend(|record| {
@@ -183,6 +182,8 @@ impl Split {
             ));
         }
         let trees = self.script.trees();
+        let is_native = so_far.dependencies.iter().any(|dependency| dependency.is_native)
+            || trees.iter().any(|tree| prebuilt::is_native(&stage.folder.join("build").join(tree)));
         let request = &stage.request;
         let header = Header {
             stage: stage.full_name(),
@@ -202,9 +203,7 @@ impl Split {
             is_incremental: so_far.is_incremental,
             gpu_arch: stage.gpu_arch.clone(),
             processor: processor(&self.exec),
-            is_native: trees
-                .iter()
-                .any(|tree| prebuilt::is_native(&stage.folder.join("build").join(tree))),
+            is_native,
         };
         let travels = |path: &Path| travels(stage, &trees, &header.dependencies, path);
         let pack =
@@ -264,10 +263,14 @@ fn withdraw(file: &Path) -> Result<(), Error> {
     Ok(fs::remove_file(file).at(file)?)
 }
 
-fn open(file: &Path) -> Result<Bundle> {
+fn open(file: &Path, stages_folder: &Path) -> Result<Bundle> {
+    let name = file.display();
     if !file.is_file() {
-        let file = file.display();
-        bail!(Error::Input(format!("there is no bundle at {file}: make one with --build-to")));
+        bail!(Error::Input(format!("there is no bundle at {name}: make one with --build-to")));
+    }
+    if file.canonicalize()?.starts_with(stages_folder.canonicalize()?) {
+        let why = "is in the stage's folder, which is about to be emptied";
+        bail!(Error::Input(format!("the bundle {name} {why}: move it elsewhere")));
     }
     Ok(Bundle::open(file)?)
 }
