@@ -10,6 +10,7 @@ use std::{env, fmt, fs, io};
 use crate::cancel::POLL;
 use crate::error::TAIL_BYTES;
 use crate::gate::{Call, Gate, Start, answer};
+use crate::library_path::{self, LIBRARY_PATH};
 use crate::listeners::Listeners;
 use crate::{Cancel, Cmd, Error, Event, Exit, Host, Interrupt, Output, Place, Runner, Var, cmd};
 
@@ -288,7 +289,11 @@ impl Exec {
             Some(gate) if !self.set_over_gate.contains(name) => gate.var(name),
             _ => None,
         };
-        match from_gate.as_ref().or(self.env.get(name)) {
+        let mut var = from_gate.as_ref().or(self.env.get(name));
+        if name == LIBRARY_PATH && self.runner.inherits_env() {
+            var = var.or(library_path::FOR_COMMANDS.as_ref());
+        }
+        match var {
             Some(Var::Set(value)) => Some(value.to_string_lossy().into_owned()),
             Some(Var::Unset) => None,
             Some(Var::Secret) => env::var(name).ok(),

@@ -15,6 +15,7 @@ use rustix::process::Pid;
 
 use crate::cancel::POLL;
 use crate::family::Family;
+use crate::library_path::{self, LIBRARY_PATH};
 use crate::{Cancel, Cmd, Error, Exit, Output, Place, Runner, Var};
 
 const MARK_PREFIX: &str = "GANTRY_OWNER_";
@@ -23,6 +24,9 @@ const MARK_PREFIX: &str = "GANTRY_OWNER_";
 ///
 /// Each command gets a process group of its own and a mark in its environment. Descendants inherit
 /// the mark, so they can be found even after this process has been killed.
+///
+/// Commands inherit this process's variables, without the folders that `cargo run` has added to
+/// `LD_LIBRARY_PATH`.
 #[derive(Debug)]
 pub struct Host {
     mark: String,
@@ -130,15 +134,24 @@ fn expression(cmd: &Cmd, mark: &str) -> duct::Expression {
         expression = expression.dir(dir);
     }
     for (name, var) in cmd.get_env() {
-        match var {
-            Var::Set(value) => expression = expression.env(name, value),
-            Var::Unset => expression = expression.env_remove(name),
-            Var::Secret => {}
-        }
+        expression = with_var(expression, name, var);
+    }
+    if let Some(var) = &*library_path::FOR_COMMANDS
+        && !cmd.get_env().contains_key(LIBRARY_PATH)
+    {
+        expression = with_var(expression, LIBRARY_PATH, var);
     }
     match mark.split_once('=') {
         Some((name, number)) if !cmd.is_detached() => expression.env(name, number),
         _ => expression,
+    }
+}
+
+fn with_var(expression: duct::Expression, name: &str, var: &Var) -> duct::Expression {
+    match var {
+        Var::Set(value) => expression.env(name, value),
+        Var::Unset => expression.env_remove(name),
+        Var::Secret => expression,
     }
 }
 

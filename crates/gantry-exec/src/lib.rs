@@ -30,6 +30,7 @@ mod family;
 #[doc(hidden)]
 pub mod gate;
 mod host;
+mod library_path;
 mod listeners;
 mod runner;
 #[doc(hidden)]
