@@ -10,14 +10,16 @@ use gantry_exec::{Cancel, Host, Output, Runner, Var, cmd};
 
 use crate::Error;
 
-/// What git lists under one folder. All paths are absolute.
+/// What git lists under one folder. Its methods take absolute paths.
 #[derive(Default)]
 pub(super) struct Listing {
+    /// That folder. The other paths start from it, which saves much room in a large checkout.
+    top: PathBuf,
     /// The files that are not ignored, each with whether it is tracked. A submodule or nested
     /// repository counts as a file.
-    files: HashMap<PathBuf, bool>,
+    files: HashMap<Box<Path>, bool>,
     /// The folders on the way to those files, each with whether it has a tracked one.
-    folders: HashMap<PathBuf, bool>,
+    folders: HashMap<Box<Path>, bool>,
 }
 
 impl Listing {
@@ -38,39 +40,43 @@ impl Listing {
             return Ok(None);
         }
 
-        let mut listing = Self::default();
+        let mut listing = Self { top: folder.to_owned(), ..Self::default() };
         for line in stdout.split(|&byte| byte == 0) {
             // A submodule that lost its `.git` lists only itself, as `./`.
             if let [letter, b' ', name @ ..] = line
                 && name != b"./"
             {
-                listing.add(folder.join(OsStr::from_bytes(name)), *letter != b'?');
+                listing.add(Path::new(OsStr::from_bytes(name)), *letter != b'?');
             }
         }
         Ok(if listing.files.is_empty() { None } else { Some(listing) })
     }
 
-    fn add(&mut self, mut file: PathBuf, is_tracked: bool) {
+    fn add(&mut self, file: &Path, is_tracked: bool) {
         for folder in file.ancestors().skip(1) {
             match self.folders.get(folder) {
                 Some(&has_tracked) if has_tracked || !is_tracked => break,
-                _ => self.folders.insert(folder.to_owned(), is_tracked),
+                _ => self.folders.insert(folder.into(), is_tracked),
             };
         }
-        file.shrink_to_fit();
-        *self.files.entry(file).or_default() |= is_tracked;
+        *self.files.entry(file.into()).or_default() |= is_tracked;
     }
 
     pub(super) fn ignores(&self, path: &Path) -> bool {
-        !self.files.contains_key(path) && !self.has_files_in(path)
+        !self.files.contains_key(self.relative(path)) && !self.has_files_in(path)
     }
 
     /// Whether `path` is a tracked file, or a folder on the way to one.
     pub(super) fn tracks(&self, path: &Path) -> bool {
+        let path = self.relative(path);
         self.files.get(path) == Some(&true) || self.folders.get(path) == Some(&true)
     }
 
     pub(super) fn has_files_in(&self, folder: &Path) -> bool {
-        self.folders.contains_key(folder)
+        self.folders.contains_key(self.relative(folder))
+    }
+
+    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.top).expect("a listing is asked only about its own folder")
     }
 }

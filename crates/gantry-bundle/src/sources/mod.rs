@@ -35,7 +35,7 @@ use crate::Error;
 #[serde(transparent)]
 pub struct Sources {
     /// The digests, by the [`key`] of each relative path.
-    files: BTreeMap<String, String>,
+    files: BTreeMap<Box<str>, Box<str>>,
 }
 
 /// A file in which two sets of [`Sources`] differ. It displays as in `src/a.cpp is missing`.
@@ -99,9 +99,8 @@ impl Sources {
         let checkout = checkout.canonicalize().at(checkout)?;
         let mut files = BTreeMap::new();
         for path in walk::find(&checkout, leave_out, wanted, cancel)? {
-            let relative = path.strip_prefix(&checkout).expect("the walk stays in the checkout");
-            if let Some(digest) = digest_of(&path, cancel)? {
-                files.insert(key(relative), digest);
+            if let Some(digest) = digest_of(&checkout.join(&path), cancel)? {
+                files.insert(key(&path).into(), digest.into());
             }
         }
         Ok(Self { files })
@@ -123,7 +122,7 @@ impl Sources {
 
     /// Whether `path`, which is relative to the checkout, is one of the files.
     pub fn has(&self, path: impl AsRef<Path>) -> bool {
-        self.files.contains_key(&key(path.as_ref()))
+        self.files.contains_key(key(path.as_ref()).as_str())
     }
 
     /// Every way in which `other` differs from these sources. New files come last.
@@ -149,7 +148,7 @@ impl Sources {
         for (key, digest) in &self.files {
             let path = path_of(key);
             let found = digest_of(&checkout.join(&path), &cancel)?;
-            if found.is_some_and(|found| found != *digest) {
+            if found.is_some_and(|found| found != **digest) {
                 return Ok(Some(path));
             }
         }

@@ -24,13 +24,13 @@ pub(super) enum Wanted {
     WrittenSince(SystemTime),
 }
 
-/// Returns the absolute paths of the wanted files and links. `checkout` must be canonical.
+/// Returns the wanted files and links, relative to `checkout`, which must be canonical.
 pub(super) fn find(
     checkout: &Path,
     leave_out: &[PathBuf],
     wanted: Wanted,
     cancel: &Cancel,
-) -> Result<Vec<PathBuf>, Error> {
+) -> Result<Vec<Box<Path>>, Error> {
     let program = std::env::current_exe().ok();
     let mut left_out = Vec::new();
     for path in leave_out.iter().chain(&program) {
@@ -42,16 +42,17 @@ pub(super) fn find(
             left_out.push(folder.join(name));
         }
     }
-    let mut walk = Walk { left_out, wanted, cancel, found: Vec::new() };
+    let mut walk = Walk { checkout, left_out, wanted, cancel, found: Vec::new() };
     walk.visit_contents(checkout, Listing::of(checkout, cancel)?.as_ref())?;
     Ok(walk.found)
 }
 
 struct Walk<'a> {
+    checkout: &'a Path,
     left_out: Vec<PathBuf>,
     wanted: Wanted,
     cancel: &'a Cancel,
-    found: Vec<PathBuf>,
+    found: Vec<Box<Path>>,
 }
 
 impl Walk<'_> {
@@ -93,7 +94,9 @@ impl Walk<'_> {
             return Ok(());
         }
         if metadata.is_symlink() || (metadata.is_file() && (is_tracked || !is_bundle(path))) {
-            self.found.push(path.to_owned());
+            let relative =
+                path.strip_prefix(self.checkout).expect("the walk stays in the checkout");
+            self.found.push(relative.into());
         }
         Ok(())
     }
