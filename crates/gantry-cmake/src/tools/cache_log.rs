@@ -49,6 +49,8 @@ impl CacheLog {
                 | "secondary_storage_error"
                 | "secondary_storage_timeout" => self.has_failed = true,
                 "compile_failed" | "preprocessor_error" | "cleanups_performed" | "" => {}
+                // This is how the compile script declines, and it has given its own reason.
+                "compiler_produced_no_output" => {}
                 detail if detail.contains("storage") || detail.ends_with("cache_miss") => {}
                 reason => *stats.uncacheable.entry(reason.replace('_', " ")).or_default() += 1,
             }

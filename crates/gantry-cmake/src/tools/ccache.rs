@@ -30,7 +30,8 @@ pub(super) const SCCACHE_BUILD: &str = "gantry-sccache-build";
 const SCCACHE_LAUNCH: &str = "gantry-sccache-launch";
 
 /// The scripts of every tree, each with its name there.
-const SCRIPTS: [(&str, &str); 2] = [
+const SCRIPTS: [(&str, &str); 3] = [
+    ("gantry-ccache-check", include_str!("gantry-ccache-check")),
     (KEY_SCRIPT, include_str!("gantry-ccache-key")),
     (COMPILE_SCRIPT, include_str!("gantry-ccache-compile")),
 ];
@@ -160,7 +161,8 @@ fn safe_settings(tree: &Tree, inherited: &BTreeMap<String, String>) -> Settings 
     settings.switch("CPP2", true);
     settings.set("CCACHE_SLOPPINESS", "");
     settings.set("CCACHE_IGNOREOPTIONS", "");
-    settings.set("CCACHE_COMPILERCHECK", "content");
+    // The key script checks the compiler, and reads it only once in each build.
+    settings.set("CCACHE_COMPILERCHECK", "string:gantry");
     settings.set("CCACHE_STATSLOG", tree.own_file(STATS_LOG));
 
     let base_dir = match inherited.get("CCACHE_BASEDIR") {

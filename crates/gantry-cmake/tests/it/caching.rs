@@ -58,6 +58,8 @@ fn a_site_can_let_another_checkout_hit_unless_the_real_compiler_or_the_gpu_diffe
     check(|_| {}, "1 hits, 0 misses");
     check(|it| it.exec = it.exec.with_env([("BEHIND", "13")]), "0 hits, 1 misses");
     check(|it| it.gpu_arch = "gfx90a".parse().ok(), "0 hits, 1 misses");
+    let notes = build(shared.path(), &format!("{wrapper}\nexport MORE=1"), "", |_| {});
+    assert!(notes.contains("0 hits, 1 misses"), "{notes}");
 }
 
 #[test]
@@ -275,6 +277,8 @@ fn a_file_that_only_the_assembler_reads_is_never_cached(cache: CompileCache) {
     let workspace = workspace_with(&project, cache, "UNUSED", "");
     project.write("value.s", ".data\nvalue: .long 0\n.text\n");
     run(&workspace).unwrap();
+    let notes = project.notes();
+    assert!(notes.contains("assembler reads a file") && !notes.contains("no output"), "{notes}");
     project.write("value.s", ".data\nvalue: .long 1\n.text\n");
     assert!(matches!(run(&workspace), Err(Error::TestsFailed(_))));
 }
