@@ -218,7 +218,7 @@ impl Job {
             name: name.to_owned(),
             needs: Vec::new(),
             wave: 1,
-            label: combined_label(&stages),
+            label: Label::all(&Vec::from_iter(stages.iter().map(|it| it.traits().label.clone()))),
             args,
             scheduled_args,
             is_scheduled_only,
@@ -288,20 +288,6 @@ impl Job {
         job.is_advisory = false;
         job
     }
-}
-
-/// The label of a machine that can run all of `stages`.
-fn combined_label(stages: &[Stage]) -> Label {
-    let mut seen = Vec::new();
-    let mut combined = Label::default();
-    for stage in stages {
-        let label = &stage.traits().label;
-        if !seen.contains(&label) {
-            seen.push(label);
-            combined = combined.and(label);
-        }
-    }
-    combined
 }
 
 fn has_timeout(pipeline: &Pipeline, stages: &[Stage]) -> bool {

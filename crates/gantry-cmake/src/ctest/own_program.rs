@@ -1,10 +1,8 @@
 //! Finds the project's own program in a test's command, behind any launchers.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
-use crate::steps::Configured;
+use crate::steps::{Configured, cross};
 use crate::tools::resources;
 
 /// The programs that run the command among their own arguments. MPI's may have a suffix.
@@ -46,8 +44,6 @@ fn is_program(built: &Configured, word: &str, folder: &Path) -> bool {
 /// Whether `path` is a compiled program among the stage's trees or in its checkout.
 fn is_built_here(built: &Configured, path: &Path) -> bool {
     let workspace = &built.tree.workspace;
-    let mut start = [0; 4];
     (path.starts_with(&workspace.folder) || path.starts_with(&workspace.source))
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *b"\x7fELF"
+        && cross::processor_of(path).is_some()
 }

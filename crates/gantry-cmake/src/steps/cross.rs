@@ -121,7 +121,7 @@ fn processor_of_tree(tree: &Tree, language: Language) -> Option<u16> {
 }
 
 /// The number of the processor that a program is for, if it is an ELF file.
-fn processor_of(program: &Path) -> Option<u16> {
+pub(crate) fn processor_of(program: &Path) -> Option<u16> {
     let mut header = [0; 20];
     File::open(program).ok()?.read_exact(&mut header).ok()?;
     let number = [header[18], header[19]];

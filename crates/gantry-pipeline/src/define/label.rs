@@ -98,6 +98,18 @@ impl Label {
         Some(smallest)
     }
 
+    /// The label of a machine that satisfies all of `labels`.
+    #[doc(hidden)]
+    pub fn all(labels: &[Self]) -> Self {
+        let mut all = Self::default();
+        for (index, label) in labels.iter().enumerate() {
+            if !labels[..index].contains(label) {
+                all = all.and(label);
+            }
+        }
+        all
+    }
+
     /// The label of a machine that satisfies both.
     #[must_use]
     pub fn and(&self, other: &Self) -> Self {

@@ -184,18 +184,13 @@ impl ResolvedJob {
 }
 
 fn label_of_all<'a>(stages: impl Iterator<Item = &'a Traits>, part: Part) -> Label {
-    let mut seen = Vec::new();
-    let mut all = Label::default();
+    let mut labels = Vec::new();
     for stage in stages {
-        let label = if part.half == Some(Half::Build) {
-            stage.build_on.clone().unwrap_or_default()
+        if part.half == Some(Half::Build) {
+            labels.extend(stage.build_on.clone());
         } else {
-            stage.label.clone()
-        };
-        if !seen.contains(&label) {
-            all = all.and(&label);
-            seen.push(label);
+            labels.push(stage.label.clone());
         }
     }
-    all
+    Label::all(&labels)
 }
