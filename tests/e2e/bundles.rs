@@ -151,6 +151,12 @@ fn the_sources_of_a_default_source_are_the_whole_repositorys() {
     test(&sandbox, "nested").exits(0);
     sandbox.write("answer.in", "bad");
     test(&sandbox, "nested").exits(2).says("of other sources: answer.in differs");
+
+    // Each job may have cloned it into a folder that the repository ignores.
+    sandbox.write(".gitignore", "/app\n");
+    build(&sandbox, "nested");
+    sandbox.append("app/CMakeLists.txt", "# A later commit.");
+    test(&sandbox, "nested").exits(2).says("of other sources: app/CMakeLists.txt differs");
 }
 
 #[test]

@@ -106,6 +106,13 @@ impl Sources {
         Ok(Self { files })
     }
 
+    /// Adds the files of `inner`, which were read in the checkout's subfolder `folder`.
+    pub fn add(&mut self, folder: &Path, inner: Self) {
+        for (name, digest) in inner.files {
+            self.files.insert(key(&folder.join(path_of(&name))).into(), digest);
+        }
+    }
+
     /// One digest of all the paths and their contents, as 40 hexadecimal digits.
     pub fn digest(&self) -> String {
         let mut sha = Sha1::new();

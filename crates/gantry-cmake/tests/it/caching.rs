@@ -117,6 +117,7 @@ with_each_cache! {
     a_warning_quotes_the_line_as_it_is_now,
     another_assembler_is_another_compiler,
     a_file_that_only_the_assembler_reads_is_never_cached,
+    a_unit_that_is_only_checked_and_cannot_be_cached_still_fails,
     a_file_saved_while_it_compiles_leaves_nothing_wrong_in_the_cache,
     a_report_beside_the_object_is_written_by_every_build,
     a_flag_that_a_wrapper_adds_is_in_the_key,
@@ -281,6 +282,16 @@ fn a_file_that_only_the_assembler_reads_is_never_cached(cache: CompileCache) {
     assert!(notes.contains("assembler reads a file") && !notes.contains("no output"), "{notes}");
     project.write("value.s", ".data\nvalue: .long 1\n.text\n");
     assert!(matches!(run(&workspace), Err(Error::TestsFailed(_))));
+}
+
+fn a_unit_that_is_only_checked_and_cannot_be_cached_still_fails(cache: CompileCache) {
+    let commands =
+        "add_library(checked OBJECT t.c)\ntarget_compile_options(checked PRIVATE -fsyntax-only)";
+    let project = Project::new("C", commands);
+    project.write("t.c", "// .incbin \"table\"\nint f(void) { return undeclared; }");
+    let workspace = workspace_with(&project, cache, "UNUSED", "");
+    let configured = workspace.tree("main").ccache(Ccache::Required).configure().unwrap();
+    assert!(configured.build().is_err());
 }
 
 fn a_file_saved_while_it_compiles_leaves_nothing_wrong_in_the_cache(cache: CompileCache) {

@@ -1,6 +1,7 @@
 //! Says which files of a checkout are a stage's sources, for jobs that must have the same.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use gantry_bundle::Sources;
 use gantry_exec::Cancel;
@@ -35,7 +36,35 @@ impl ResolvedStage {
         let mut left_out = self.not_sources();
         let repository = self.repository();
         left_out.extend(also_left_out.iter().map(|path| repository.join(path)));
-        Sources::read(&repository, &left_out, cancel)
+        self.in_repository_and_source(|folder| Sources::read(folder, &left_out, cancel))
+    }
+
+    /// Reads the files that have been written among the sources since `start`.
+    pub(crate) fn written_since(
+        &self,
+        start: SystemTime,
+        cancel: &Cancel,
+    ) -> Result<Sources, gantry_bundle::Error> {
+        let left_out = self.not_sources();
+        self.in_repository_and_source(|folder| {
+            Sources::written_since(folder, &left_out, start, cancel)
+        })
+    }
+
+    /// The repository may ignore the source's folder, as it would a clone, so that is read as well.
+    fn in_repository_and_source(
+        &self,
+        read: impl Fn(&Path) -> Result<Sources, gantry_bundle::Error>,
+    ) -> Result<Sources, gantry_bundle::Error> {
+        let repository = real(&self.repository());
+        let mut sources = read(&repository)?;
+        let source = real(&self.source);
+        if source != repository
+            && let Ok(folder) = source.strip_prefix(&repository)
+        {
+            sources.add(folder, read(&source)?);
+        }
+        Ok(sources)
     }
 
     /// The run's own files and folders, which may lie in the checkout.

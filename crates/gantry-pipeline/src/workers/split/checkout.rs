@@ -62,8 +62,7 @@ impl Checkout {
         if self.is_shared {
             return Ok(self);
         }
-        let written =
-            Sources::written_since(&stage.repository(), &stage.not_sources(), start, cancel)?;
+        let written = stage.written_since(start, cancel)?;
         Ok(Self { written, ..self })
     }
 
