@@ -4,9 +4,8 @@
 
 use std::fmt;
 
+use gantry_bytes::text::{one_line, shorten};
 use serde::{Deserialize, Serialize};
-
-use crate::text::{one_line, shorten};
 
 const EXCERPT_LINES: usize = 8;
 

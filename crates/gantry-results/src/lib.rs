@@ -32,7 +32,6 @@ mod error;
 mod machine;
 mod report;
 mod test_output;
-mod text;
 mod writer;
 
 #[doc(hidden)]
@@ -45,5 +44,13 @@ pub use error::Error;
 pub use machine::{MachineFault, machine_fault};
 pub use report::{Format, Measurement, read, read_benchmarks, read_cobertura, read_file};
 pub use test_output::{FailedCase, Framework, Inspection, Inspector, TestFailure, explain_test};
-pub use text::without_escapes;
 pub use writer::JunitWriter;
+
+/// Removes a terminal's colour, cursor and hyperlink sequences.
+///
+/// ```
+/// assert_eq!(gantry_results::without_escapes("\x1b[31merror\x1b[0m: no"), "error: no");
+/// ```
+pub fn without_escapes(text: &str) -> std::borrow::Cow<'_, str> {
+    gantry_bytes::text::without_escapes(text)
+}

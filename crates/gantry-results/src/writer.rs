@@ -9,12 +9,13 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use junit_report::{Report, TestResult, TestSuite};
+use gantry_bytes::report::junit::{attribute, cdata, escaped_attribute, write_cases};
+use gantry_bytes::text::cap;
+use junit_report::TestResult;
 use tempfile::NamedTempFile;
 
 use crate::case::{Counts, Status, TestCase};
 use crate::error::Error;
-use crate::text::{cap, without_escapes};
 
 /// A batch is written once it holds this many bytes.
 const BATCH_SIZE: usize = 1 << 20;
@@ -22,7 +23,6 @@ const BATCH_SIZE: usize = 1 << 20;
 const CASE_OVERHEAD: usize = 256;
 const LONGEST_FAILED_OUTPUT: usize = 256 << 10;
 const LONGEST_OTHER_OUTPUT: usize = 16 << 10;
-const LONGEST_ATTRIBUTE: usize = 64 << 10;
 
 /// Streams test cases into a JUnit file.
 ///
@@ -156,22 +156,13 @@ impl Batch {
         if self.cases.is_empty() {
             return Ok(());
         }
-        let mut report = Report::new();
-        report.add_testsuite(TestSuite { testcases: self.cases, ..TestSuite::new("") });
-        let mut document = Vec::with_capacity(self.size);
-        report.write_xml(&mut document).map_err(io::Error::other)?;
-        // This runs from the first case to the closing `</testsuite>`.
-        let cases = memchr::memmem::find(&document, b"<testcase ")
-            .and_then(|first| document[first..].strip_suffix(b"</testsuites>"))
-            .ok_or_else(|| io::Error::other("junit-report wrote no test case"))?;
-
         // junit-report's own header has no `skipped`, and more decimals than Jenkins allows.
         let Counts { total, failed, skipped, .. } = self.counts;
-        let name = quick_xml::escape::escape(attribute(&self.suite));
+        let name = escaped_attribute(&self.suite);
         let time = self.time.as_secs_f64();
         write!(file, r#"<testsuite id="{id}" name="{name}" tests="{total}" failures="{failed}""#)?;
         write!(file, r#" errors="0" skipped="{skipped}" time="{time:.3}">"#)?;
-        file.write_all(cases)?;
+        write_cases(self.cases, self.size, file)?;
         file.write_all(b"\n")
     }
 }
@@ -200,37 +191,4 @@ fn to_junit(case: &TestCase) -> junit_report::TestCase {
         system_out,
         system_err: None,
     }
-}
-
-/// Makes `text` fit to be an attribute's value, apart from escaping it.
-fn attribute(text: &str) -> String {
-    replace_illegal(&cap(text, LONGEST_ATTRIBUTE), |byte| byte < b' ')
-}
-
-/// Makes `text` fit to stand inside a CDATA section.
-fn cdata(text: &str) -> String {
-    let is_control = |byte| byte < b' ' && !matches!(byte, b'\t' | b'\n' | b'\r');
-    let text = replace_illegal(&without_escapes(text), is_control);
-    // `]]>` would end the section, so it is split over two.
-    if text.contains("]]>") { text.replace("]]>", "]]]]><![CDATA[>") } else { text }
-}
-
-/// Replaces the characters that XML 1.0 cannot hold. A control character becomes its picture,
-/// such as ␀.
-fn replace_illegal(text: &str, is_control: impl Fn(u8) -> bool) -> String {
-    // 0xEF starts U+FFFE and U+FFFF. Not stopping early lets the scan use vector instructions.
-    let may_be_illegal =
-        text.bytes().fold(false, |found, byte| found | is_control(byte) | (byte == 0xEF));
-    if !may_be_illegal {
-        return text.to_owned();
-    }
-    const FIRST_PICTURE: u32 = '␀' as u32;
-    let replace = |character| match character {
-        '\0'..' ' if is_control(character as u8) => {
-            char::from_u32(FIRST_PICTURE + character as u32).unwrap_or(char::REPLACEMENT_CHARACTER)
-        }
-        '\u{fffe}' | '\u{ffff}' => char::REPLACEMENT_CHARACTER,
-        _ => character,
-    };
-    text.chars().map(replace).collect()
 }

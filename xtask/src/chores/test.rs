@@ -14,7 +14,8 @@ use super::tools::{as_if_typed, shell_with_tools};
 const RELEASED: &str = "784dfd0";
 
 /// The crates that [`RELEASED`] does not have. cargo-semver-checks fails on one with no baseline.
-const UNRELEASED: [&str; 2] = ["--exclude=gantry-bundle", "--exclude=gantry-import"];
+const UNRELEASED: [&str; 3] =
+    ["--exclude=gantry-bundle", "--exclude=gantry-bytes", "--exclude=gantry-import"];
 
 /// Run this repository's own tests
 #[derive(clap::Args)]

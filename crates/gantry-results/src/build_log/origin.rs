@@ -4,8 +4,9 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use gantry_bytes::text::shorten;
+
 use crate::diagnostic::{Diagnostic, Location};
-use crate::text::shorten;
 
 /// Folders inside a checkout that hold other people's code, or generated code.
 const NOT_OWN: [&str; 5] = [".gantry", "_deps", "third_party", "tpls", "vendor"];

@@ -3,12 +3,12 @@
 //! Only a warning that names a file and a line counts. Whose file that is, and whether the warning
 //! has come before, is left to the caller.
 
+use gantry_bytes::text::{one_line, without_escapes};
 use serde::{Deserialize, Serialize};
 
 use super::edg::PlacedLine;
 use super::{cray, driver, fortran, gnu};
 use crate::diagnostic::Location;
-use crate::text::{one_line, without_escapes};
 
 const DEEPEST_INLINING: usize = 100;
 

@@ -4,7 +4,7 @@
 
 use std::io::{self, BufRead, Read};
 
-use crate::text::{Capped, without_escapes};
+use gantry_bytes::text::{Capped, without_escapes};
 
 /// How many lines before and after the current one can be seen.
 const REACH: usize = 300;

@@ -13,9 +13,8 @@ mod signs;
 
 use std::fmt;
 
+use gantry_bytes::text::{one_line, without_escapes};
 use serde::{Deserialize, Serialize};
-
-use crate::text::{one_line, without_escapes};
 
 /// A failure that no change to the code would cure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

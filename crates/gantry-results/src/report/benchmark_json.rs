@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, Read};
 use std::path::Path;
 
+use gantry_bytes::report::{CUT_SHORT, LARGEST_ITEM, ParseError, Source};
+use gantry_bytes::text::one_line;
 use serde::Deserialize;
 
-use super::source::{LARGEST_ITEM, Source};
-use super::{CUT_SHORT, ParseError, open, with_position};
+use super::{open, with_position};
 use crate::error::Error;
-use crate::text::one_line;
 
 /// What the repetitions of one benchmark gave.
 #[derive(Debug, Clone, Default, PartialEq)]

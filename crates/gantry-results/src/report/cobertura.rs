@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use super::source::Source;
-use super::xml::{Element, Xml};
-use super::{ParseError, open, with_position};
+use gantry_bytes::report::{Element, ParseError, Source, Xml};
+
+use super::{open, with_position};
 use crate::coverage::Coverage;
 use crate::error::Error;
 

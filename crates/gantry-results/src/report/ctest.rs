@@ -2,21 +2,11 @@
 //!
 //! CTest's JUnit output is left to `junit`.
 
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD_NO_PAD;
-use miniz_oxide::inflate::stream::{InflateState, inflate};
-use miniz_oxide::{DataFormat, MZFlush, MZStatus};
+use gantry_bytes::report::{Element, ParseError, Xml, ctest_output};
+use gantry_bytes::text::one_line;
 
-use super::source::LARGEST_ITEM;
-use super::xml::{Element, Xml};
-use super::{Format, KEPT_OUTPUT, OnCase, ParseError, parse_seconds};
+use super::{Format, OnCase, parse_seconds};
 use crate::case::{Status, TestCase};
-use crate::text::{Capped, one_line};
-
-/// Decompression of one test's output stops after this many bytes.
-const LARGEST_INFLATED: usize = 256 << 20;
-/// What CTest writes in place of the ESC character.
-const ESC_PLACEHOLDER: &str = "[NON-XML-CHAR-0x1B]";
 
 /// The measurements that say how a test ended.
 #[derive(Default)]
@@ -131,7 +121,7 @@ fn read_results(
 ) -> Result<(), ParseError> {
     while let Some(element) = xml.child()? {
         match (element.name(), element.attribute("name")?.as_deref()) {
-            (b"Measurement", _) => case.output = read_output(xml)?,
+            (b"Measurement", _) => case.output = ctest_output::read(xml)?,
             (_, Some("Execution Time")) => case.duration = parse_seconds(&xml.text()?),
             (_, Some("Completion Status")) => ending.completion = xml.text()?,
             (_, Some("Exit Code")) => ending.exit_code = xml.text()?,
@@ -141,55 +131,4 @@ fn read_results(
         }
     }
     Ok(())
-}
-
-fn read_output(xml: &mut Xml<'_, '_>) -> Result<String, ParseError> {
-    let mut text = String::new();
-    while let Some(value) = xml.child()? {
-        text = match value.attribute("compression")? {
-            Some(_) => decompress(&read_base64(xml)?),
-            None => xml.text()?,
-        };
-    }
-    // Putting ESC back makes colour sequences recognisable again.
-    if text.contains(ESC_PLACEHOLDER) {
-        text = text.replace(ESC_PLACEHOLDER, "\x1b");
-    }
-    Ok(text)
-}
-
-/// Decodes the current element's text. Returns no bytes if it is not valid base64.
-fn read_base64(xml: &mut Xml<'_, '_>) -> Result<Vec<u8>, ParseError> {
-    let mut base64 = Vec::new();
-    xml.stream_text(&mut |bytes| {
-        let digits = bytes.iter().filter(|&&byte| byte != b'=' && !byte.is_ascii_whitespace());
-        base64.extend(digits.take(LARGEST_ITEM - base64.len()));
-    })?;
-    Ok(STANDARD_NO_PAD.decode(base64).unwrap_or_default())
-}
-
-/// Inflates a test's output, which CTest labels as gzip although it is zlib.
-///
-/// Damaged data is noted in the text and is no error, since the verdict does not depend on it.
-fn decompress(zlib: &[u8]) -> String {
-    let mut text = Capped::new(KEPT_OUTPUT);
-    let mut state = InflateState::new_boxed(DataFormat::Zlib);
-    let mut rest = zlib;
-    let mut chunk = [0; 16 << 10];
-    let mut inflated = 0;
-    loop {
-        let step = inflate(&mut state, rest, &mut chunk, MZFlush::None);
-        rest = &rest[step.bytes_consumed..];
-        inflated += step.bytes_written;
-        text.push(&chunk[..step.bytes_written]);
-        match step.status {
-            Ok(MZStatus::StreamEnd) => break,
-            Ok(MZStatus::Ok) if inflated < LARGEST_INFLATED => {}
-            _ => {
-                text.push(b"\n[the rest of this compressed output is damaged or too large]\n");
-                break;
-            }
-        }
-    }
-    text.finish()
 }

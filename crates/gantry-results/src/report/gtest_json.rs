@@ -6,15 +6,13 @@
 use std::cell::Cell;
 use std::fmt;
 
+use gantry_bytes::report::{CUT_SHORT, KEPT_OUTPUT, ParseError, Source};
+use gantry_bytes::text::{cap, one_line};
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
-use super::source::Source;
-use super::{
-    CUT_SHORT, EXPECTED, Format, KEPT_OUTPUT, ONLY_LISTED, OnCase, ParseError, parse_seconds,
-};
+use super::{EXPECTED, Format, ONLY_LISTED, OnCase, parse_seconds};
 use crate::case::{Status, TestCase};
-use crate::text::{cap, one_line};
 
 /// One test, as GoogleTest writes it.
 #[derive(Deserialize)]

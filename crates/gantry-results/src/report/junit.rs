@@ -3,10 +3,11 @@
 //! The totals in a suite's header are often wrong, so only its cases are counted. Catch2's totals
 //! are the exception: in some of its reports, only they tell an expected failure from a real one.
 
-use super::xml::{Element, Xml};
-use super::{Format, KEPT_OUTPUT, ONLY_LISTED, OnCase, ParseError, ctest, parse_seconds};
+use gantry_bytes::report::{Element, KEPT_OUTPUT, ParseError, Xml};
+use gantry_bytes::text::{Capped, one_line};
+
+use super::{Format, ONLY_LISTED, OnCase, ctest, parse_seconds};
 use crate::case::{Status, TestCase};
-use crate::text::{Capped, one_line};
 
 /// The name of the case that stands for a failure of the suite itself.
 const OUTSIDE_ANY_TEST: &str = "(outside any test)";

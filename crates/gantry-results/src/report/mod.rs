@@ -1,6 +1,6 @@
 //! Recognises a test report by its content, and streams its cases.
 //!
-//! `source` decodes the bytes and tracks the position, and `xml` walks elements. Each format has a
+//! `gantry-bytes` decodes the bytes, tracks the position and walks elements. Each format has a
 //! module that turns its tests into [`TestCase`]s. Judging the run is left to the caller.
 //! `cobertura` and `benchmark_json` read coverage and times in the same way.
 
@@ -9,8 +9,6 @@ mod cobertura;
 mod ctest;
 mod gtest_json;
 mod junit;
-mod source;
-mod xml;
 
 use std::cell::Cell;
 use std::fmt;
@@ -19,24 +17,17 @@ use std::io::Read;
 use std::path::Path;
 use std::time::Duration;
 
+use gantry_bytes::report::{CUT_SHORT, ParseError, Position, Source, Xml};
 use serde::{Deserialize, Serialize};
 
 use crate::case::TestCase;
 use crate::error::Error;
 pub use benchmark_json::{Measurement, read_benchmarks};
 pub use cobertura::read_cobertura;
-use source::{Position, Source};
-use xml::Xml;
-
-/// How much of one test's output is kept.
-const KEPT_OUTPUT: usize = 512 << 10;
 
 const EXPECTED: &str = "give CTest's Test.xml, GoogleTest's XML or JSON, or JUnit XML";
-const CUT_SHORT: &str = "the report is cut short; was its writer killed, or the disk full?";
 const ONLY_LISTED: &str = "this test is listed but has no result; run without --gtest_list_tests";
 
-/// Why parsing stopped. [`with_position`] adds the file, the line and the column.
-type ParseError = Box<dyn std::error::Error>;
 /// The caller's function, which is given each test as soon as it has been read.
 type OnCase<'a> = &'a mut dyn FnMut(TestCase);
 
@@ -93,7 +84,7 @@ fn open(path: &Path) -> Result<File, Error> {
     File::open(path).map_err(|cause| Error::Open { path: path.into(), cause })
 }
 
-// Not generic, so that the parsers are compiled with this crate's optimisation, not the caller's.
+// Not generic, so that the parsers are compiled once, and not for each caller.
 fn read_any(reader: &mut dyn Read, path: Option<&Path>, each: OnCase<'_>) -> Result<Format, Error> {
     with_position(reader, path, |source| parse(source, each))
 }

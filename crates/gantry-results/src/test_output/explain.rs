@@ -5,12 +5,13 @@
 
 use std::collections::HashSet;
 
+use gantry_bytes::text::without_escapes;
+
 use super::finding::{self, home_made, launcher};
 use super::framework::{Account, Readers};
 use super::line::Line;
 use super::{FailedCase, TestFailure};
 use crate::diagnostic::Diagnostic;
-use crate::text::without_escapes;
 
 /// Finds out from one test's console output why it failed.
 ///

@@ -3,10 +3,11 @@
 //! It prints no summary, so a program that stops after its first result cannot be told from one
 //! that has finished.
 
+use gantry_bytes::text::one_line;
+
 use super::account::Account;
 use crate::test_output::FailedCase;
 use crate::test_output::line::{Line, after, around};
-use crate::text::one_line;
 
 const START: &str = "Run on (";
 const NO_MATCH: &str = "Failed to match any benchmarks against regex: ";

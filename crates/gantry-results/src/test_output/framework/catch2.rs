@@ -5,11 +5,12 @@
 
 use std::collections::HashSet;
 
+use gantry_bytes::text::one_line;
+
 use super::account::{Account, LARGEST_LIST};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::FailedCase;
 use crate::test_output::line::{Line, after, around, column, place, split_number};
-use crate::text::one_line;
 
 const SEED: &str = "Randomness seeded to: ";
 const COMPACT_SEED: &str = "RNG seed: ";

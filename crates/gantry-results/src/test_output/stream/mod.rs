@@ -4,20 +4,20 @@
 //! `framework` and `finding` made of them.
 
 mod partial;
-mod sieve;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::LazyLock;
+
+use gantry_bytes::sieve::{LISTS, Sieve};
+use gantry_bytes::text::without_escapes;
 
 use super::Framework;
 use super::finding::{self, Watch};
 use super::framework::{self, Account, Readers};
 use super::line::Line;
 use crate::case::{Counts, Status};
-use crate::text::without_escapes;
 use partial::{LONGEST_LINE, Partial};
-use sieve::{LISTS, Sieve};
 
 const LARGEST_EVIDENCE: usize = 32 << 10;
 
@@ -86,12 +86,15 @@ impl Inspector {
     }
 
     /// Reads the next piece of the output. It may end anywhere, and need not be UTF-8.
-    pub fn read(&mut self, bytes: &[u8]) {
+    pub fn read(&mut self, mut bytes: &[u8]) {
         let sieve = &*SIEVE;
-        let mut start = 0;
-        for end in memchr::memchr_iter(b'\n', bytes) {
-            let line = &bytes[start..end];
-            start = end + 1;
+        loop {
+            if self.partial.is_empty() && !self.listeners.want_next_line {
+                bytes = &bytes[sieve.plain_lines(bytes)..];
+            }
+            let Some(end) = memchr::memchr(b'\n', bytes) else { break };
+            let line = &bytes[..end];
+            bytes = &bytes[end + 1..];
             if self.partial.is_empty() && line.len() <= LONGEST_LINE {
                 self.listeners.read(line, sieve);
                 continue;
@@ -100,7 +103,7 @@ impl Inspector {
             self.listeners.read(self.partial.line(), sieve);
             self.partial.clear();
         }
-        self.partial.push(&bytes[start..]);
+        self.partial.push(bytes);
     }
 
     /// Sums up the output, which has ended.

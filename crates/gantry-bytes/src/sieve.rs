@@ -5,7 +5,7 @@
 //! piece wherever it starts, so one look-up for each piece is enough to find it.
 
 /// How many lists there are: one for each framework, and one for findings.
-pub(super) const LISTS: usize = 6;
+pub const LISTS: usize = 6;
 const PIECE: usize = 4;
 const HASH_BITS: u32 = 14;
 
@@ -19,8 +19,9 @@ struct Candidate {
     list: usize,
 }
 
+/// The words of all the lists, arranged for searching.
 #[derive(Debug)]
-pub(super) struct Sieve {
+pub struct Sieve {
     /// For each hash, its index in `candidates`. Index 0 is an empty list.
     slots: Box<[u16; 1 << HASH_BITS]>,
     candidates: Vec<Vec<Candidate>>,
@@ -28,7 +29,7 @@ pub(super) struct Sieve {
 
 impl Sieve {
     /// Panics if a word is shorter than seven bytes.
-    pub(super) fn new(lists: [&[&'static str]; LISTS]) -> Self {
+    pub fn new(lists: [&[&'static str]; LISTS]) -> Self {
         let mut sieve = Self { slots: Box::new([0; 1 << HASH_BITS]), candidates: vec![Vec::new()] };
         for (list, words) in lists.into_iter().enumerate() {
             for word in words {
@@ -49,8 +50,20 @@ impl Sieve {
         }
     }
 
+    /// Returns the length of the whole lines at the start of `bytes` that have none of the words.
+    pub fn plain_lines(&self, bytes: &[u8]) -> usize {
+        let mut start = 0;
+        for end in memchr::memchr_iter(b'\n', bytes) {
+            if self.sift(&bytes[start..end]) != [false; LISTS] {
+                break;
+            }
+            start = end + 1;
+        }
+        start
+    }
+
     /// For each list, whether `line` has one of its words.
-    pub(super) fn sift(&self, line: &[u8]) -> [bool; LISTS] {
+    pub fn sift(&self, line: &[u8]) -> [bool; LISTS] {
         let mut found = [false; LISTS];
         for (index, piece) in line.chunks_exact(PIECE).enumerate() {
             let slot = self.slots[hash(piece)];

@@ -1,6 +1,6 @@
 //! Walks an XML document element by element, in bounded memory.
 //!
-//! What the elements mean is left to `ctest` and `junit`.
+//! What the elements mean is left to the caller.
 
 use std::fmt;
 use std::io::BufRead;
@@ -9,25 +9,29 @@ use quick_xml::Reader;
 use quick_xml::escape::{resolve_xml_entity, unescape};
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
-use super::source::Source;
-use super::{CUT_SHORT, KEPT_OUTPUT, ParseError};
+use super::{CUT_SHORT, KEPT_OUTPUT, ParseError, Source};
 use crate::text::{Capped, shorten};
 
 const DEEPEST: usize = 64;
 const LONGEST_NAME: usize = 1024;
 
+/// A function that is given text, piece by piece.
+type Sink<'a> = &'a mut dyn FnMut(&[u8]);
+
 /// A start tag.
 ///
 /// Whoever receives one must read on to the element's end, by calling [`Xml::text`] or
 /// [`Xml::skip`], or [`Xml::child`] until it returns `None`.
-pub(super) struct Element(BytesStart<'static>);
+pub struct Element(BytesStart<'static>);
 
 impl Element {
-    pub(super) fn name(&self) -> &[u8] {
+    /// The name of the element.
+    pub fn name(&self) -> &[u8] {
         self.0.name().into_inner()
     }
 
-    pub(super) fn attribute(&self, name: &str) -> Result<Option<String>, ParseError> {
+    /// The value of one of its attributes, with the escapes undone.
+    pub fn attribute(&self, name: &str) -> Result<Option<String>, ParseError> {
         let Some(attribute) = self.0.try_get_attribute(name)? else { return Ok(None) };
         let escaped = str::from_utf8(&attribute.value)?;
         Ok(Some(unescape(escaped)?.into_owned()))
@@ -41,7 +45,7 @@ impl fmt::Display for Element {
 }
 
 /// A pull parser that is always inside one element, the current one.
-pub(super) struct Xml<'s, 'a> {
+pub struct Xml<'s, 'a> {
     reader: Reader<&'s mut Source<'a>>,
     /// The buffer into which the parser reads each event.
     event: Vec<u8>,
@@ -51,29 +55,30 @@ pub(super) struct Xml<'s, 'a> {
 }
 
 impl<'s, 'a> Xml<'s, 'a> {
-    pub(super) fn new(source: &'s mut Source<'a>) -> Self {
+    /// Starts outside any element, so the first child is the root.
+    pub fn new(source: &'s mut Source<'a>) -> Self {
         Self { reader: Reader::from_reader(source), event: Vec::new(), depth: 0, in_empty: false }
     }
 
     /// The next element inside the current one, or `None` at the current one's end.
-    pub(super) fn child(&mut self) -> Result<Option<Element>, ParseError> {
+    pub fn child(&mut self) -> Result<Option<Element>, ParseError> {
         self.next_tag(&mut |_| {})
     }
 
     /// Reads to the current element's end, and discards what it holds.
-    pub(super) fn skip(&mut self) -> Result<(), ParseError> {
+    pub fn skip(&mut self) -> Result<(), ParseError> {
         self.stream_text(&mut |_| {})
     }
 
     /// Reads to the current element's end, and returns its text, capped in size.
-    pub(super) fn text(&mut self) -> Result<String, ParseError> {
+    pub fn text(&mut self) -> Result<String, ParseError> {
         let mut text = Capped::new(KEPT_OUTPUT);
         self.stream_text(&mut |bytes| text.push(bytes))?;
         Ok(text.finish())
     }
 
     /// Hands `sink` all the text up to the current element's end.
-    pub(super) fn stream_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
+    pub fn stream_text(&mut self, sink: Sink<'_>) -> Result<(), ParseError> {
         let depth = self.depth;
         while self.depth >= depth {
             self.next_tag(sink)?;
@@ -82,7 +87,7 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// Refuses anything but comments after the root: a second report there could hide failures.
-    pub(super) fn expect_end(mut self) -> Result<(), ParseError> {
+    pub fn expect_end(mut self) -> Result<(), ParseError> {
         while let Some(byte) = self.reader.get_mut().peek_after_whitespace()? {
             let is_comment = byte == b'<'
                 && matches!(self.reader.read_event_into(&mut self.event), Ok(Event::Comment(_)));
@@ -94,7 +99,7 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// Takes text straight from the source, since the parser would gather all of it first.
-    fn plain_text(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
+    fn plain_text(&mut self, sink: Sink<'_>) -> Result<(), ParseError> {
         let source = self.reader.get_mut();
         loop {
             source.item_size.set(0);
@@ -110,7 +115,7 @@ impl<'s, 'a> Xml<'s, 'a> {
     }
 
     /// Reads the next tag, and hands `sink` the text before it. Returns `None` for an end tag.
-    fn next_tag(&mut self, sink: &mut impl FnMut(&[u8])) -> Result<Option<Element>, ParseError> {
+    fn next_tag(&mut self, sink: Sink<'_>) -> Result<Option<Element>, ParseError> {
         if std::mem::take(&mut self.in_empty) {
             self.depth -= 1;
             return Ok(None);
@@ -152,7 +157,7 @@ impl<'s, 'a> Xml<'s, 'a> {
 /// Hands `sink` the text that `entity` stands for.
 ///
 /// Only XML's predefined entities are known, so none can expand without bound or read a file.
-fn expand_entity(entity: &BytesRef<'_>, sink: &mut impl FnMut(&[u8])) -> Result<(), ParseError> {
+fn expand_entity(entity: &BytesRef<'_>, sink: Sink<'_>) -> Result<(), ParseError> {
     let character = entity.resolve_char_ref().unwrap_or(Some(char::REPLACEMENT_CHARACTER));
     if let Some(character) = character {
         sink(character.encode_utf8(&mut [0; 4]).as_bytes());

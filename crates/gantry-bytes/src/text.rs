@@ -1,4 +1,4 @@
-//! Cleans up what tools print: caps its size, joins it into one line, or removes its colour.
+//! Reshapes what tools print: caps its size, joins or prefixes its lines, or removes its colour.
 
 use std::borrow::Cow;
 
@@ -6,7 +6,7 @@ use std::borrow::Cow;
 const LONGEST_MESSAGE: usize = 400;
 
 /// A buffer that accepts any amount of text, and keeps only its start and its end.
-pub(crate) struct Capped {
+pub struct Capped {
     bytes: Vec<u8>,
     /// How many bytes are kept at each end.
     half: usize,
@@ -15,11 +15,13 @@ pub(crate) struct Capped {
 }
 
 impl Capped {
-    pub(crate) fn new(limit: usize) -> Self {
+    /// Starts an empty buffer that keeps about `limit` bytes.
+    pub fn new(limit: usize) -> Self {
         Self { bytes: Vec::new(), half: limit / 2, left_out: 0 }
     }
 
-    pub(crate) fn push(&mut self, bytes: &[u8]) {
+    /// Appends `bytes`.
+    pub fn push(&mut self, bytes: &[u8]) {
         self.bytes.extend_from_slice(bytes);
         // Waiting until the buffer is twice the limit keeps the cost of moving its end linear.
         if self.bytes.len() > 4 * self.half {
@@ -34,7 +36,7 @@ impl Capped {
     }
 
     /// Returns the text with Unix line ends, and a note where its middle was dropped.
-    pub(crate) fn finish(mut self) -> String {
+    pub fn finish(mut self) -> String {
         if self.bytes.len() > 2 * self.half {
             self.drop_middle();
         }
@@ -51,7 +53,7 @@ impl Capped {
 }
 
 /// Drops the middle of `text` if it is longer than `limit` bytes.
-pub(crate) fn cap(text: &str, limit: usize) -> Cow<'_, str> {
+pub fn cap(text: &str, limit: usize) -> Cow<'_, str> {
     if text.len() <= limit {
         return text.into();
     }
@@ -60,8 +62,8 @@ pub(crate) fn cap(text: &str, limit: usize) -> Cow<'_, str> {
     capped.finish().into()
 }
 
-/// Cuts `text` off after [`LONGEST_MESSAGE`] characters.
-pub(crate) fn shorten(text: &str) -> String {
+/// Cuts `text` off if it is too long for a message.
+pub fn shorten(text: &str) -> String {
     match text.char_indices().nth(LONGEST_MESSAGE) {
         Some((end, _)) => format!("{}...", &text[..end]),
         None => text.to_owned(),
@@ -69,17 +71,25 @@ pub(crate) fn shorten(text: &str) -> String {
 }
 
 /// Turns `text` into one short line, without colour and with single spaces.
-pub(crate) fn one_line(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let plain = without_escapes(text);
     let words: Vec<_> = plain.split_whitespace().take(LONGEST_MESSAGE).collect();
     shorten(&words.join(" "))
 }
 
+/// Appends `lines` to `out`, each behind `prefix`.
+pub fn prefix_lines(prefix: &str, lines: &[u8], out: &mut Vec<u8>) {
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', lines).map(|newline| newline + 1).chain([lines.len()]) {
+        if start < end {
+            out.extend_from_slice(prefix.as_bytes());
+            out.extend_from_slice(&lines[start..end]);
+        }
+        start = end;
+    }
+}
+
 /// Removes a terminal's colour, cursor and hyperlink sequences.
-///
-/// ```
-/// assert_eq!(gantry_results::without_escapes("\x1b[31merror\x1b[0m: no"), "error: no");
-/// ```
 pub fn without_escapes(text: &str) -> Cow<'_, str> {
     if !text.contains('\x1b') {
         return text.into();

@@ -9,19 +9,21 @@ use std::io::{self, BufRead, Read};
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 /// The most that a parser may hold at once: one XML tag or CDATA section, or one JSON test.
-pub(super) const LARGEST_ITEM: usize = 32 << 20;
+pub const LARGEST_ITEM: usize = 32 << 20;
 
 const BUFFER_SIZE: usize = 64 << 10;
 
 /// A place in a report. Both numbers start at 1, and the column counts bytes.
 #[derive(Clone, Copy)]
-pub(super) struct Position {
-    pub(super) line: u64,
-    pub(super) column: u64,
+pub struct Position {
+    /// The line.
+    pub line: u64,
+    /// The byte in that line.
+    pub column: u64,
 }
 
 /// A buffered reader of a report, which knows its position and refuses an item that is too large.
-pub(super) struct Source<'a> {
+pub struct Source<'a> {
     decoded: DecodeReaderBytes<&'a mut dyn Read, Vec<u8>>,
     /// The bytes in `start..end` have not been consumed yet.
     buffer: Box<[u8]>,
@@ -30,11 +32,12 @@ pub(super) struct Source<'a> {
     /// The position of the buffer's first byte.
     buffer_position: Position,
     /// Bytes read since the parser last set this to zero.
-    pub(super) item_size: &'a Cell<usize>,
+    pub item_size: &'a Cell<usize>,
 }
 
 impl<'a> Source<'a> {
-    pub(super) fn new(reader: &'a mut dyn Read, item_size: &'a Cell<usize>) -> Self {
+    /// Reads from `reader`, and counts the bytes of the current item in `item_size`.
+    pub fn new(reader: &'a mut dyn Read, item_size: &'a Cell<usize>) -> Self {
         let decoded = DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)
@@ -46,7 +49,7 @@ impl<'a> Source<'a> {
     }
 
     /// Returns the position of the next byte to be consumed.
-    pub(super) fn position(&self) -> Position {
+    pub fn position(&self) -> Position {
         let Position { line, column } = self.buffer_position;
         let consumed = &self.buffer[..self.start];
         let Some(last_newline) = memchr::memrchr(b'\n', consumed) else {
@@ -57,7 +60,7 @@ impl<'a> Source<'a> {
     }
 
     /// Skips white space, and peeks at what follows.
-    pub(super) fn peek_after_whitespace(&mut self) -> io::Result<Option<u8>> {
+    pub fn peek_after_whitespace(&mut self) -> io::Result<Option<u8>> {
         loop {
             match self.fill_buf()?.first() {
                 Some(byte) if byte.is_ascii_whitespace() => self.consume(1),
@@ -84,7 +87,6 @@ impl<'a> Source<'a> {
 }
 
 impl BufRead for Source<'_> {
-    #[inline]
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.start == self.end {
             self.refill()?;

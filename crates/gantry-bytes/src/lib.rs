@@ -1,0 +1,13 @@
+//! The loops that see every byte of a log or a report. They are no part of the promised API.
+//!
+//! Cargo optimises a whole crate or none of it, and with optimisation a parser takes five times as
+//! long to compile. Every fresh CI agent compiles the xtask. So these loops have a crate of their
+//! own, which an xtask's profile optimises, and the code that makes sense of the bytes does without.
+//!
+//! No public function here may be generic or `#[inline]`, since it would then be compiled with its
+//! caller's settings.
+
+#[cfg(feature = "reports")]
+pub mod report;
+pub mod sieve;
+pub mod text;
