@@ -1,6 +1,6 @@
 //! A run from its start to its record. It joins the parts of this crate, in order.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
@@ -90,7 +90,7 @@ impl Selection {
         for line in request.describe_allocation().into_iter().chain(decision.notices()) {
             state.notice(&line);
         }
-        let mut records = BTreeMap::new();
+        let mut records = HashMap::new();
         for (stage, why) in line_up.left_out {
             let record = state.finish_stage(
                 &stage,
@@ -266,7 +266,7 @@ impl Selection {
         stages: &[Arc<ResolvedStage>],
         nodes: Option<Nodes>,
         turn: &Turn,
-    ) -> Result<BTreeMap<String, StageRecord>, Error> {
+    ) -> Result<HashMap<String, StageRecord>, Error> {
         let request = &state.request;
         // The run that submitted a job keeps the pipeline's time.
         let limit = if request.job_of.is_some() { None } else { self.pipeline.get_timeout() };

@@ -2,7 +2,7 @@
 //!
 //! The changes are returned for the caller to apply. This process's own variables never change.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::path::Path;
 
@@ -111,7 +111,7 @@ pub(crate) fn changes(exec: &Exec, after: &str) -> Result<Changes, Error> {
 }
 
 /// Parses the output of `env -0`.
-fn variables(listing: &str) -> BTreeMap<&str, &str> {
+fn variables(listing: &str) -> HashMap<&str, &str> {
     // The shell sets these itself, and the mark of a command differs each time.
     let is_incidental = |name: &str| {
         matches!(name, "_" | "SHLVL" | "PWD" | "OLDPWD" | "GANTRY_COMMAND")

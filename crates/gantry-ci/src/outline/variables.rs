@@ -1,6 +1,6 @@
 //! Holds what is known about CMake's variables at one point of a script, and expands `${NAME}`.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 
 use super::Reach;
 
@@ -23,9 +23,9 @@ impl From<Option<String>> for Value {
 
 #[derive(Debug, Default)]
 pub(super) struct Variables {
-    cache: BTreeMap<String, Value>,
+    cache: HashMap<String, Value>,
     /// One for each open folder and function, with the innermost last.
-    scopes: Vec<BTreeMap<String, Value>>,
+    scopes: Vec<HashMap<String, Value>>,
     /// Whether code that was not followed, such as a package's, may have set any variable.
     pub(super) has_strangers: bool,
 }
@@ -67,7 +67,7 @@ impl Variables {
     }
 
     pub(super) fn open_scope(&mut self) {
-        self.scopes.push(BTreeMap::new());
+        self.scopes.push(HashMap::new());
     }
 
     pub(super) fn close_scope(&mut self) {

@@ -2,7 +2,7 @@
 //!
 //! What a plain command does to the variables and the findings is left to `effects`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -45,7 +45,7 @@ pub(super) struct Walk<'a> {
     pub(super) has_gaps: bool,
     /// Whether a command may have fetched files into the checkout.
     pub(super) may_have_fetched: bool,
-    routines: BTreeMap<String, Rc<Routine>>,
+    routines: HashMap<String, Rc<Routine>>,
     /// Whether the caller has no use for more findings than these.
     is_enough: fn(&Outline) -> bool,
     commands_left: usize,
@@ -64,7 +64,7 @@ pub(super) fn walk(
         hints: BTreeSet::new(),
         has_gaps: false,
         may_have_fetched: false,
-        routines: BTreeMap::new(),
+        routines: HashMap::new(),
         is_enough,
         commands_left: MOST_COMMANDS,
         depth: 0,

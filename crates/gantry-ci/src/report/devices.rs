@@ -1,6 +1,6 @@
 //! Lists the GPUs that a run's stages held, and adds up how long each was in use.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use gantry_pipeline::record::{Activity, Run, Span};
 use serde::Serialize;
@@ -18,7 +18,7 @@ pub(super) struct Device<'a> {
 
 /// The devices of `run`, by host and then by id.
 pub(super) fn of(run: &Run) -> Vec<Device<'_>> {
-    let mut names = BTreeMap::new();
+    let mut names = HashMap::new();
     let mut holds = BTreeMap::<_, Vec<_>>::new();
     for stage in &run.stages {
         for span in stage.timeline.iter().filter(|span| span.activity == Activity::HoldingGpu) {

@@ -3,7 +3,7 @@
 //! CTest's report cuts the output short, and its console mixes that of parallel tests. The log has
 //! each test's in one piece. What the output means is left to `gantry_results::Inspector`.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::io::{self, BufRead, Read};
 
 use gantry_results::{Inspection, Inspector, Status};
@@ -88,7 +88,7 @@ struct Reader {
     part: Part,
     current: Output,
     inspector: Inspector,
-    numbers_seen: std::collections::BTreeSet<u64>,
+    numbers_seen: HashSet<u64>,
     outputs: Outputs,
 }
 

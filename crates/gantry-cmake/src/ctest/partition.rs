@@ -4,7 +4,7 @@
 //! links between them. History, paths and the machine would differ from one shard to the next.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::listing::Listing;
 use super::rules::Rules;
@@ -91,8 +91,8 @@ impl Partition {
 /// The sets of tests that must stay together, in the order of their first names.
 fn groups(step: &Listing) -> Vec<BTreeSet<&str>> {
     let names = step.names();
-    let mut links: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
-    let mut first_with_fixture = BTreeMap::new();
+    let mut links: HashMap<&str, Vec<&str>> = HashMap::new();
+    let mut first_with_fixture = HashMap::new();
     for &name in &names {
         let mut linked = Vec::from_iter(step.values(name, "DEPENDS"));
         linked.retain(|other| names.contains(other));

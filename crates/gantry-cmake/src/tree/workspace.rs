@@ -1,7 +1,7 @@
 //! What the trees of one stage share: a checkout, a folder, and what the user asked for.
 
 use std::cell::Cell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -161,7 +161,7 @@ pub struct Workspace {
     pub(crate) cache_warning: Arc<Once>,
     reached_narrowed_tree: Arc<AtomicBool>,
     /// How each tree was configured, for as long as anything can still build or test it.
-    trees_in_use: Arc<Mutex<BTreeMap<String, Weak<String>>>>,
+    trees_in_use: Arc<Mutex<HashMap<String, Weak<String>>>>,
     counting_trees: Arc<Mutex<BTreeMap<String, CountingTree>>>,
     measured_targets: Arc<Mutex<BTreeSet<String>>>,
 }

@@ -1,6 +1,6 @@
 //! Finds the mistakes in a pipeline that its types cannot, and those in a site file about it.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeSet, HashMap};
 
 use gantry_cmake::Shard;
 use gantry_exec::support::check_name;
@@ -29,7 +29,7 @@ impl Pipeline {
         if self.stages().next().is_none() {
             return Err("it has no stages; add a wave".to_owned());
         }
-        let mut earlier_waves = BTreeMap::new();
+        let mut earlier_waves = HashMap::new();
         let mut earlier_stages = BTreeSet::new();
         for wave in &self.waves {
             for traits in wave.iter().map(Stage::traits) {
@@ -85,7 +85,7 @@ fn check_stage(stage: &Traits) -> Result<(), String> {
     Ok(())
 }
 
-fn check_inputs(stage: &Traits, earlier_waves: &BTreeMap<&str, &Stage>) -> Result<(), String> {
+fn check_inputs(stage: &Traits, earlier_waves: &HashMap<&str, &Stage>) -> Result<(), String> {
     let is_in_parts = |stage: &Traits| stage.build_on.is_some() || stage.shards.is_some();
     for input_name in &stage.inputs {
         let uses = format!("`{}` uses the output of `{input_name}`", stage.name);

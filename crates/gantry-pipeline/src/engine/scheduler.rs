@@ -1,7 +1,7 @@
 //! Starts each job once those that it needs have succeeded. Where a job runs is left to the workers.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::time::Duration;
 
 use gantry_exec::Cancel;
@@ -32,7 +32,7 @@ pub(crate) struct Scheduler<'a> {
     jobs: &'a [ResolvedJob],
     cancel: &'a Cancel,
     /// The stages that have their verdicts, by name.
-    records: BTreeMap<String, StageRecord>,
+    records: HashMap<String, StageRecord>,
     /// What is known about each job.
     states: Vec<JobState>,
     /// The jobs whose needs have all ended, and that have not started.
@@ -65,7 +65,7 @@ impl<'a> Scheduler<'a> {
             });
         }
         let due = (0..jobs.len()).filter(|&index| jobs[index].needs.is_empty()).collect();
-        Self { run, jobs, cancel, records: BTreeMap::new(), states, due }
+        Self { run, jobs, cancel, records: HashMap::new(), states, due }
     }
 
     /// Runs the jobs to their end, and returns every stage's record by its name.
@@ -73,7 +73,7 @@ impl<'a> Scheduler<'a> {
         mut self,
         workers: &mut dyn Workers,
         turn: &Turn,
-    ) -> BTreeMap<String, StageRecord> {
+    ) -> HashMap<String, StageRecord> {
         let mut running = 0;
         while !self.due.is_empty() || running > 0 {
             let mut due = std::mem::take(&mut self.due);

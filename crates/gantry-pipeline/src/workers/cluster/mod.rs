@@ -6,7 +6,7 @@ mod nodes;
 mod ongoing;
 mod submitted;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -48,9 +48,9 @@ pub(crate) struct OnCluster {
     xtask: PathBuf,
     cancel: Cancel,
     /// The run's jobs that have not ended, by their position in its list.
-    ongoing: BTreeMap<usize, Ongoing>,
+    ongoing: HashMap<usize, Ongoing>,
     /// Their parts that the scheduler has, by their position in the batch.
-    submitted: BTreeMap<usize, Submitted>,
+    submitted: HashMap<usize, Submitted>,
     /// The parts that the scheduler would not take.
     refused: Vec<(Part, Ended)>,
     /// The stages whose start has been announced.
@@ -87,8 +87,8 @@ impl OnCluster {
             _pulse: Pulse::start(run.scratch.path()),
             xtask,
             cancel: cancel.clone(),
-            ongoing: BTreeMap::new(),
-            submitted: BTreeMap::new(),
+            ongoing: HashMap::new(),
+            submitted: HashMap::new(),
             refused: Vec::new(),
             started: BTreeSet::new(),
         })
