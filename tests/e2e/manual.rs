@@ -1,4 +1,4 @@
-//! Holds the manual against the product: its page of flags, and its links.
+//! Holds the manual against the product: its page of flags, the xtask's profile, and its links.
 //!
 //! `tests/manual.rs` compiles the manual's Rust examples.
 
@@ -20,6 +20,16 @@ const FLAGS_INTRODUCTION: &str = "\
 This is what `--help` prints for each command. In a project with an xtask, you can type `cargo xtask` in place of
 `gantry`. [Commands](commands.md) links each command to the page that explains it.
 ";
+
+#[test]
+fn the_profile_in_the_manual_is_the_one_that_init_writes() {
+    let sandbox = Sandbox::scripted("");
+    gantry(&sandbox, "init").exits(0);
+    let manifest = sandbox.read("Cargo.toml");
+    let profile = &manifest[manifest.find("[profile.dev]").unwrap()..];
+    let page = fs::read_to_string(repository().join("docs/speed.md")).unwrap();
+    assert!(page.contains(&format!("```toml\n{profile}```")), "docs/speed.md needs:\n{profile}");
+}
 
 #[test]
 fn the_page_of_flags_is_what_help_prints() {

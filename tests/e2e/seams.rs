@@ -2,7 +2,7 @@
 
 use gantry_ci::pipeline::record::Verdict;
 
-use crate::sandbox::Sandbox;
+use crate::sandbox::{Sandbox, fixture};
 
 #[test]
 fn an_observer_hears_of_every_stage_beside_the_usual_output() {
@@ -121,4 +121,14 @@ fn a_stages_own_tests_are_retried_and_shown_as_flaky() {
     let cases = sandbox.stage("filtered").cases;
     let flaky: Vec<_> = cases.iter().filter(|case| case.flaky).map(|case| &case.name).collect();
     assert_eq!(flaky, ["shaky"]);
+}
+
+#[test]
+fn commands_get_the_users_library_path_without_cargos_folders() {
+    let mut sandbox = Sandbox::new();
+    let built = fixture().parent().unwrap().display();
+    sandbox.set("CARGO", "cargo");
+    sandbox.set("LD_LIBRARY_PATH", format!("{built}:{built}/deps:/opt/site/lib"));
+    sandbox.write("middle.sh", "echo \"libraries <$LD_LIBRARY_PATH>\"");
+    sandbox.fixture("ci middle").says("libraries </opt/site/lib>");
 }

@@ -4,8 +4,8 @@
 //! long to compile. Every fresh CI agent compiles the xtask. So these loops have a crate of their
 //! own, which an xtask's profile optimises, and the code that makes sense of the bytes does without.
 //!
-//! No public function here may be generic or `#[inline]`, since it would then be compiled with its
-//! caller's settings.
+//! Keep the public functions free of type parameters. A generic function is compiled in the crate
+//! that calls it, and so would not be optimised.
 
 #[cfg(feature = "reports")]
 pub mod report;

@@ -107,6 +107,7 @@ impl Sources {
     }
 
     /// Adds the files of `inner`, which were read in the checkout's subfolder `folder`.
+    #[doc(hidden)]
     pub fn add(&mut self, folder: &Path, inner: Self) {
         for (name, digest) in inner.files {
             self.files.insert(key(&folder.join(path_of(&name))).into(), digest);

@@ -87,6 +87,7 @@ impl<'a> Source<'a> {
 }
 
 impl BufRead for Source<'_> {
+    #[inline]
     fn fill_buf(&mut self) -> io::Result<&[u8]> {
         if self.start == self.end {
             self.refill()?;

@@ -28,7 +28,9 @@ fn with_variable(name: &str) -> impl FnOnce(&mut Workspace) {
 #[test]
 fn only_the_edit_loop_keeps_a_tree() {
     check(|_| {}, "is kept");
-    check(with_variable("CUDA_VISIBLE_DEVICES"), "is kept");
+    for mask in ["CUDA_VISIBLE_DEVICES", "GPU_DEVICE_ORDINAL", "ZE_AFFINITY_MASK"] {
+        check(with_variable(mask), "is kept");
+    }
     check(|it| it.overrides.incremental = false, "");
     let narrowed = |workspace: &mut Workspace| {
         workspace.overrides.incremental = false;
