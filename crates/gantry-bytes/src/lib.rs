@@ -1,4 +1,4 @@
-//! The loops that see every byte of a log or a report. They are no part of the promised API.
+//! The loops that see every byte of a log or of an XML report. They are no part of the promised API.
 //!
 //! Cargo optimises a whole crate or none of it, and with optimisation a parser takes five times as
 //! long to compile. Every fresh CI agent compiles the xtask. So these loops have a crate of their

@@ -50,7 +50,7 @@ impl Sieve {
         }
     }
 
-    /// Returns the length of the whole lines at the start of `bytes` that have none of the words.
+    /// Returns how many bytes at the start of `bytes` are whole lines with none of the words.
     pub fn plain_lines(&self, bytes: &[u8]) -> usize {
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', bytes) {

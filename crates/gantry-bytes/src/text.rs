@@ -1,9 +1,12 @@
-//! Reshapes what tools print: caps its size, joins or prefixes its lines, or removes its colour.
+//! Handles what tools print: reads, searches and prefixes its lines, caps its size, and removes colour.
 
 use std::borrow::Cow;
+use std::io::{self, BufRead, Read};
 
 /// The most characters that a message or a quoted line may have.
 const LONGEST_MESSAGE: usize = 400;
+/// The most bytes that are kept of one line of a log.
+const LONGEST_LINE: usize = 8 << 10;
 
 /// A buffer that accepts any amount of text, and keeps only its start and its end.
 pub struct Capped {
@@ -75,6 +78,38 @@ pub fn one_line(text: &str) -> String {
     let plain = without_escapes(text);
     let words: Vec<_> = plain.split_whitespace().take(LONGEST_MESSAGE).collect();
     shorten(&words.join(" "))
+}
+
+/// Splits `text` around the first `word`. This is quicker than `split_once` when there is none.
+pub fn around<'a>(text: &'a str, word: &str) -> Option<(&'a str, &'a str)> {
+    if !text.contains(word) {
+        return None;
+    }
+    text.split_once(word)
+}
+
+/// Reads the next line of `log` as a terminal would show it, without colour. Returns `None` at the end.
+///
+/// A very long line keeps both ends, since compilers put the place at either.
+pub fn read_line(log: &mut dyn BufRead) -> io::Result<Option<String>> {
+    let mut line = Capped::new(LONGEST_LINE);
+    let mut piece = Vec::new();
+    while !piece.ends_with(b"\n") {
+        piece.clear();
+        if log.take(LONGEST_LINE as u64).read_until(b'\n', &mut piece)? == 0 {
+            break;
+        }
+        line.push(&piece);
+    }
+    let line = line.finish();
+    if line.is_empty() {
+        return Ok(None);
+    }
+    // On a terminal, only what follows the last carriage return stays visible.
+    let visible = line.trim_end().rsplit('\r').next().unwrap_or_default();
+    let plain = without_escapes(visible.trim_start_matches('\u{feff}'));
+    // The note that stands for a long line's middle has newlines of its own.
+    Ok(Some(plain.replace('\n', " ")))
 }
 
 /// Appends `lines` to `out`, each behind `prefix`.

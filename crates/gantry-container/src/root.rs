@@ -3,7 +3,7 @@
 //! It lists the files that the user does not own before and after each command, and gives the new
 //! ones to the user.
 
-use std::collections::HashSet;
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -17,7 +17,7 @@ use crate::sync::lock;
 const CHOWN_TIMEOUT: Duration = Duration::from_secs(300);
 
 /// Paths in the container, each ending with a NUL.
-type Paths = HashSet<Vec<u8>>;
+type Paths = BTreeSet<Vec<u8>>;
 
 /// The runner for commands as root.
 #[derive(Debug)]

@@ -2,13 +2,12 @@
 //!
 //! Colour is removed here, so the modules that recognise errors see plain text.
 
-use std::io::{self, BufRead, Read};
+use std::io::{self, BufRead};
 
-use gantry_bytes::text::{Capped, without_escapes};
+use gantry_bytes::text::read_line;
 
 /// How many lines before and after the current one can be seen.
 const REACH: usize = 300;
-const LONGEST_LINE: usize = 8 << 10;
 
 /// Steps through a log's lines, without colour, holding only those near the current one.
 pub(super) struct Window<'a> {
@@ -61,7 +60,7 @@ impl<'a> Window<'a> {
             self.next = REACH;
         }
         while self.lines.len() <= self.next + REACH
-            && let Some(line) = self.read_line()?
+            && let Some(line) = read_line(self.log)?
         {
             self.lines.push(line);
         }
@@ -71,27 +70,5 @@ impl<'a> Window<'a> {
         let (before, onwards) = self.lines.split_at(self.next);
         self.next += 1;
         Ok(Some(Cursor { before, onwards }))
-    }
-
-    /// A very long line keeps both ends, since compilers put the place at either.
-    fn read_line(&mut self) -> io::Result<Option<String>> {
-        let mut line = Capped::new(LONGEST_LINE);
-        let mut piece = Vec::new();
-        while !piece.ends_with(b"\n") {
-            piece.clear();
-            if self.log.take(LONGEST_LINE as u64).read_until(b'\n', &mut piece)? == 0 {
-                break;
-            }
-            line.push(&piece);
-        }
-        let line = line.finish();
-        if line.is_empty() {
-            return Ok(None);
-        }
-        // On a terminal, only what follows the last carriage return stays visible.
-        let visible = line.trim_end().rsplit('\r').next().unwrap_or_default();
-        let plain = without_escapes(visible.trim_start_matches('\u{feff}'));
-        // The note that stands for a long line's middle has newlines of its own.
-        Ok(Some(plain.replace('\n', " ")))
     }
 }

@@ -3,6 +3,8 @@
 //! Whatever a bug or a device mask can cause as well is left out: `std::bad_alloc`, a failed
 //! `cudaMalloc`, an illegal address, a failed launch, no kernel image, no visible device.
 
+use gantry_bytes::text::around;
+
 use super::passages::{Passage, passages};
 use super::{Evidence, MachineFault};
 use crate::diagnostic::Location;
@@ -235,9 +237,8 @@ fn evidence(passage: &Passage<'_>) -> Option<Evidence> {
 fn message(text: &str) -> Option<(MachineFault, usize)> {
     for (fault, signs) in SIGNS {
         for sign in signs {
-            // `contains` is much faster than `find`, and nearly every line has no sign.
-            if text.contains(sign) {
-                return Some((fault, text.find(sign)?));
+            if let Some((before, _)) = around(text, sign) {
+                return Some((fault, before.len()));
             }
         }
     }
@@ -252,7 +253,7 @@ fn error_name(text: &str) -> Option<(MachineFault, usize)> {
     }
     for (fault, names) in ERROR_NAMES {
         for name in names {
-            let Some((before, after)) = text.split_once(name) else { continue };
+            let Some((before, after)) = around(text, name) else { continue };
             if !is_source_code(before, after) {
                 return Some((fault, before.len()));
             }
@@ -303,8 +304,7 @@ fn reports_exception(text: &str) -> bool {
         return false;
     }
     for mark in EXCEPTION_MARKS {
-        if text.contains(mark)
-            && let Some((before, _)) = text.split_once(mark)
+        if let Some((before, _)) = around(text, mark)
             && !is_quoted(before)
         {
             return true;

@@ -3,6 +3,8 @@
 //! Colour is removed before a line gets here. What a line means is left to `framework` and
 //! `finding`.
 
+pub(super) use gantry_bytes::text::around;
+
 use crate::diagnostic::Location;
 
 /// A line without its rank's tag and its trailing white space.
@@ -54,14 +56,6 @@ pub(super) fn split_number(text: &str) -> Option<(u64, &str)> {
     let digits = text.bytes().take_while(u8::is_ascii_digit).count();
     let number: u32 = text[..digits].parse().ok()?;
     Some((number.into(), &text[digits..]))
-}
-
-/// Splits `text` around the first `word`. This is quicker than `split_once` when there is none.
-pub(super) fn around<'a>(text: &'a str, word: &str) -> Option<(&'a str, &'a str)> {
-    if !text.contains(word) {
-        return None;
-    }
-    text.split_once(word)
 }
 
 /// The text after the first `word`. A framework's words may follow text that had no newline.

@@ -7,7 +7,7 @@ use clap::{ValueEnum, value_parser};
 pub struct Bench {
     /// The rows to measure [default: all]
     pub rows: Vec<Name>,
-    /// Runs of each side; half as many for cold compiles, a third for 20,000 tests, and seven times as many for short rows
+    /// Runs of each side; nearly twice as many for cold compiles, a third for 20,000 tests, and seven times as many for short rows
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
     pub rounds: u16,
     /// Shrink the workloads by this factor, to try it out; no goal is judged then

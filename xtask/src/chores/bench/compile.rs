@@ -79,7 +79,8 @@ pub fn cold_and_edited(rig: &Rig) -> Result<()> {
         write_xtask(rig)?;
         Ok(cold_seconds)
     };
-    let pairs = interleave(rig.rounds.div_ceil(2), ours, || cold(&peer_crate))?;
+    // One side takes much longer than the other, so the machine's drift weighs heavily on each round.
+    let pairs = interleave(2 * rig.rounds - 1, ours, || cold(&peer_crate))?;
     let work = "Cold compile of an xtask, CPU time";
     let peer = "a crate with the seven packages";
     rig.print(Name::Compile, Row::new(work, peer, Goal::Times(3.5), &pairs));
