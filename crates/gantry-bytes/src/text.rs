@@ -1,4 +1,4 @@
-//! Handles what tools print: reads, searches and prefixes its lines, caps its size, and removes colour.
+//! Handles what tools print: reads and searches its lines, caps its size, and removes colour.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
@@ -110,18 +110,6 @@ pub fn read_line(log: &mut dyn BufRead) -> io::Result<Option<String>> {
     let plain = without_escapes(visible.trim_start_matches('\u{feff}'));
     // The note that stands for a long line's middle has newlines of its own.
     Ok(Some(plain.replace('\n', " ")))
-}
-
-/// Appends `lines` to `out`, each behind `prefix`.
-pub fn prefix_lines(prefix: &str, lines: &[u8], out: &mut Vec<u8>) {
-    let mut start = 0;
-    for end in memchr::memchr_iter(b'\n', lines).map(|newline| newline + 1).chain([lines.len()]) {
-        if start < end {
-            out.extend_from_slice(prefix.as_bytes());
-            out.extend_from_slice(&lines[start..end]);
-        }
-        start = end;
-    }
 }
 
 /// Removes a terminal's colour, cursor and hyperlink sequences.
