@@ -3,6 +3,9 @@
 //! Docker's and Podman's pulls are done here. Builds are left to `build`, and Apptainer's images to
 //! `sif`.
 
+use std::thread;
+use std::time::Duration;
+
 use gantry_exec::{Cmd, Exec};
 
 use crate::build::Build;
@@ -11,6 +14,10 @@ use crate::error::{Error, tail};
 use crate::image::{Image, Origin, ReadyImage};
 use crate::log::with_log;
 use crate::{reference, sif};
+
+/// Podman can fail to find an image that it has, while another process builds, tags or removes one.
+const PODMAN_TRIES: u32 = 3;
+const PODMAN_PAUSE: Duration = Duration::from_millis(150);
 
 impl Engine {
     /// Pulls a named image if it is absent. Builds a Dockerfile unless it, its context and its
@@ -83,14 +90,18 @@ impl Engine {
 
     /// The id of the image `name`, or `None` if the engine does not have it.
     pub(crate) fn image_id(&self, exec: &Exec, name: &str) -> Result<Option<String>, Error> {
-        let found =
-            exec.probe(self.client(["image", "inspect", "--format={{.Id}}", "--", name]))?;
-        if !found.exit.success() {
-            return Ok(None);
+        let tries = if self.kind == EngineKind::Podman { PODMAN_TRIES } else { 1 };
+        for earlier in 0..tries {
+            thread::sleep(PODMAN_PAUSE * earlier);
+            let inspect = self.client(["image", "inspect", "--format={{.Id}}", "--", name]);
+            let found = exec.probe(inspect)?;
+            if found.exit.success() {
+                // Docker prints the prefix, and Podman does not.
+                let digits = found.stdout.trim().trim_start_matches("sha256:");
+                return Ok(Some(format!("sha256:{digits}")));
+            }
         }
-        // Docker prints the prefix, and Podman does not.
-        let digits = found.stdout.trim().trim_start_matches("sha256:");
-        Ok(Some(format!("sha256:{digits}")))
+        Ok(None)
     }
 
     pub(crate) fn id_of_new_image(&self, exec: &Exec, name: &str) -> Result<String, Error> {

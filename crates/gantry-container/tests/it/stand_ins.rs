@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use gantry_container::{Engine, EngineKind, Error, Image, Spec};
@@ -355,4 +356,22 @@ fn a_toolkit_that_does_not_suit_the_engine_gets_its_cure() {
         let error = engine.start(&exec, &image, &Spec::new("run", "stage")).unwrap_err();
         assert!(error.to_string().contains(cure) && error.to_string().contains(said), "{error}");
     }
+}
+
+#[test]
+fn an_image_that_podman_overlooks_once_is_not_pulled() {
+    let has_failed = AtomicBool::new(false);
+    let exec = client(move |cmd| {
+        assert!(!has(cmd, "pull"), "{cmd}");
+        if !has(cmd, "inspect") {
+            return Some((0, PODMAN));
+        }
+        if has_failed.swap(true, Ordering::Relaxed) {
+            return Some((0, "0a1b"));
+        }
+        Some((125, "Error: layer not known"))
+    });
+    let engine = Engine::detect(&exec, Some(EngineKind::Podman)).unwrap();
+    let image = engine.prepare(&exec, &Image::named("solver"), false).unwrap();
+    assert_eq!(image.id, "sha256:0a1b");
 }
