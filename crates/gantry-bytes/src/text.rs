@@ -1,4 +1,4 @@
-//! Handles what tools print: reads and searches its lines, caps its size, and removes colour.
+//! Handles what tools print: reads, prefixes and searches its lines, caps its size, and removes colour.
 
 use std::borrow::Cow;
 use std::io::{self, BufRead, Read};
@@ -86,6 +86,18 @@ pub fn around<'a>(text: &'a str, word: &str) -> Option<(&'a str, &'a str)> {
         return None;
     }
     text.split_once(word)
+}
+
+/// Appends `lines` to `out`, each behind `prefix`.
+pub fn prefix_lines(prefix: &str, lines: &[u8], out: &mut Vec<u8>) {
+    let mut start = 0;
+    for end in memchr::memchr_iter(b'\n', lines).map(|newline| newline + 1).chain([lines.len()]) {
+        if start < end {
+            out.extend_from_slice(prefix.as_bytes());
+            out.extend_from_slice(&lines[start..end]);
+        }
+        start = end;
+    }
 }
 
 /// Reads the next line of `log` as a terminal would show it, without colour. Returns `None` at the end.

@@ -47,12 +47,5 @@ pub enum Event<'a> {
 
 /// Appends `lines` to `out`, each behind `prefix`, for a listener that shows several commands at once.
 pub fn prefix_lines(prefix: &str, lines: &[u8], out: &mut Vec<u8>) {
-    let mut start = 0;
-    for end in memchr::memchr_iter(b'\n', lines).map(|newline| newline + 1).chain([lines.len()]) {
-        if start < end {
-            out.extend_from_slice(prefix.as_bytes());
-            out.extend_from_slice(&lines[start..end]);
-        }
-        start = end;
-    }
+    gantry_bytes::text::prefix_lines(prefix, lines, out);
 }

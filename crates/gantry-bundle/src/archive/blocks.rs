@@ -9,10 +9,9 @@ use std::fs::File;
 use std::io::{ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
+use gantry_bytes::bundle::{checksum, compress, decompress};
 use gantry_exec::Cancel;
 use gantry_exec::support::AtPath;
-use lz4_flex::block::{compress_into, decompress_into, get_maximum_output_size};
-use twox_hash::XxHash64;
 
 use super::{HEADER_LIMIT, signature};
 use crate::{Error, Flaw};
@@ -81,13 +80,12 @@ impl<'a> Writer<'a> {
 
     fn write_block(&mut self) -> Result<(), Error> {
         let plain = &self.plain[..self.filled];
-        self.block.resize(LENGTHS + get_maximum_output_size(plain.len()), 0);
-        let packed_length = compress_into(plain, &mut self.block[LENGTHS..])
-            .expect("the block has room for the worst case");
-        self.block.truncate(LENGTHS + packed_length);
+        self.block.clear();
+        self.block.extend([0; LENGTHS]);
+        let packed_length = compress(plain, &mut self.block);
         self.block[..4].copy_from_slice(&(packed_length as u32).to_le_bytes());
         self.block[4..LENGTHS].copy_from_slice(&(plain.len() as u32).to_le_bytes());
-        self.checksum = XxHash64::oneshot(self.checksum, &self.block);
+        self.checksum = checksum(self.checksum, &self.block);
         self.block.extend(self.checksum.to_le_bytes());
 
         self.file.write_all(&self.block).at(self.path)?;
@@ -186,17 +184,15 @@ impl Reader {
 
         self.extend_block(packed_length + size_of::<u64>())?;
         let (checked, stored_checksum) = self.block.split_at(LENGTHS + packed_length);
-        self.checksum = XxHash64::oneshot(self.checksum, checked);
+        self.checksum = checksum(self.checksum, checked);
         if stored_checksum != self.checksum.to_le_bytes() {
             return Err(self.corrupt("a checksum does not match"));
         }
 
-        self.plain.resize(plain_length, 0);
+        self.plain = decompress(&checked[LENGTHS..], plain_length)
+            .ok_or_else(|| self.corrupt("a block cannot be decompressed"))?;
         self.used = 0;
-        match decompress_into(&checked[LENGTHS..], &mut self.plain) {
-            Ok(length) if length == plain_length => Ok(()),
-            _ => Err(self.corrupt("a block cannot be decompressed")),
-        }
+        Ok(())
     }
 
     /// Reads `count` more bytes of the file into `block`.

@@ -35,7 +35,7 @@ pub fn pack(
     pack_json(file, header, root, &keep, cancel)
 }
 
-/// It is not generic, so that it is compiled with this crate's optimisation and not the caller's.
+/// It is not generic, so that it is compiled only once.
 fn pack_json(
     file: &Path,
     header: Vec<u8>,

@@ -7,7 +7,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use twox_hash::XxHash64;
+use gantry_bytes::bundle::checksum;
 
 use crate::Flaw;
 
@@ -34,7 +34,7 @@ pub(super) fn current() -> Vec<u8> {
 fn of_version(version: u32) -> Vec<u8> {
     let mut signature = MAGIC.to_vec();
     signature.extend(version.to_le_bytes());
-    signature.extend(XxHash64::oneshot(0, &signature).to_le_bytes());
+    signature.extend(checksum(0, &signature).to_le_bytes());
     signature
 }
 

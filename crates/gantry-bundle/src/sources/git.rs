@@ -2,24 +2,34 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::hash::BuildHasherDefault;
+use std::io::BufRead;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use gantry_bytes::bundle::QuickHasher;
 use gantry_exec::support::GIT_HOOK_VARIABLES;
 use gantry_exec::{Cancel, Host, Output, Runner, Var, cmd};
 
 use crate::Error;
 
-/// What git lists under one folder. Its methods take absolute paths.
-#[derive(Default)]
+/// What git lists under one folder.
 pub(super) struct Listing {
     /// That folder. The other paths start from it, which saves much room in a large checkout.
     top: PathBuf,
-    /// The files that are not ignored, each with whether it is tracked. A submodule or nested
-    /// repository counts as a file.
-    files: HashMap<Box<Path>, bool>,
-    /// The folders on the way to those files, each with whether it has a tracked one.
-    folders: HashMap<Box<Path>, bool>,
+    /// The files that are not ignored, and the folders on the way to them. Git spells a path in only
+    /// one way, so they are kept as strings, which are much quicker to compare than paths.
+    paths: HashMap<Box<OsStr>, Standing, BuildHasherDefault<QuickHasher>>,
+}
+
+/// What git says of one file or folder. The default is that of a path outside any repository.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Standing {
+    pub(super) is_ignored: bool,
+    /// It is a tracked file, or a folder on the way to one.
+    pub(super) is_tracked: bool,
+    /// Git lists files in it. That is not so of a submodule or a nested repository.
+    pub(super) has_files: bool,
 }
 
 impl Listing {
@@ -40,43 +50,44 @@ impl Listing {
             return Ok(None);
         }
 
-        let mut listing = Self { top: folder.to_owned(), ..Self::default() };
-        for line in stdout.split(|&byte| byte == 0) {
+        let mut listing = Self { top: folder.to_owned(), paths: HashMap::default() };
+        for line in BufRead::split(stdout.as_slice(), 0).map_while(Result::ok) {
             // A submodule that lost its `.git` lists only itself, as `./`.
-            if let [letter, b' ', name @ ..] = line
+            if let [letter, b' ', name @ ..] = line.as_slice()
                 && name != b"./"
             {
+                // A nested repository has a slash after its name.
+                let name = name.strip_suffix(b"/").unwrap_or(name);
                 listing.add(Path::new(OsStr::from_bytes(name)), *letter != b'?');
             }
         }
-        Ok(if listing.files.is_empty() { None } else { Some(listing) })
+        Ok(if listing.paths.is_empty() { None } else { Some(listing) })
     }
 
     fn add(&mut self, file: &Path, is_tracked: bool) {
+        self.entry(file).is_tracked |= is_tracked;
         for folder in file.ancestors().skip(1) {
-            match self.folders.get(folder) {
-                Some(&has_tracked) if has_tracked || !is_tracked => break,
-                _ => self.folders.insert(folder.into(), is_tracked),
-            };
+            let standing = self.entry(folder);
+            if standing.has_files && (standing.is_tracked || !is_tracked) {
+                // An earlier file has told this folder, and those above it, all that this one would.
+                break;
+            }
+            standing.has_files = true;
+            standing.is_tracked |= is_tracked;
         }
-        *self.files.entry(file.into()).or_default() |= is_tracked;
     }
 
-    pub(super) fn ignores(&self, path: &Path) -> bool {
-        !self.files.contains_key(self.relative(path)) && !self.has_files_in(path)
+    fn entry(&mut self, path: &Path) -> &mut Standing {
+        self.paths.entry(path.as_os_str().into()).or_default()
     }
 
-    /// Whether `path` is a tracked file, or a folder on the way to one.
-    pub(super) fn tracks(&self, path: &Path) -> bool {
-        let path = self.relative(path);
-        self.files.get(path) == Some(&true) || self.folders.get(path) == Some(&true)
-    }
-
-    pub(super) fn has_files_in(&self, folder: &Path) -> bool {
-        self.folders.contains_key(self.relative(folder))
-    }
-
-    fn relative<'a>(&self, path: &'a Path) -> &'a Path {
-        path.strip_prefix(&self.top).expect("a listing is asked only about its own folder")
+    /// What git says of `path`, which is absolute.
+    pub(super) fn standing_of(&self, path: &Path) -> Standing {
+        let relative =
+            path.strip_prefix(&self.top).expect("a listing is asked only about its own folder");
+        match self.paths.get(relative.as_os_str()) {
+            Some(standing) => *standing,
+            None => Standing { is_ignored: true, ..Standing::default() },
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::File;
-use std::io::{ErrorKind, Read};
+use std::io::Read;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ use std::time::SystemTime;
 
 use gantry_exec::Cancel;
 use gantry_exec::support::AtPath;
+use rustix::fs::{Mode, OFlags};
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 use sha1_smol::Sha1;
 use walk::Wanted;
@@ -177,29 +179,30 @@ impl fmt::Display for Difference {
 
 /// A letter for the kind of file, and then its SHA-1. Returns `None` if nothing is at `path`.
 fn digest_of(path: &Path, cancel: &Cancel) -> Result<Option<String>, Error> {
-    let metadata = match path.symlink_metadata() {
-        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
-        outcome => outcome.at(path)?,
-    };
     let mut sha = Sha1::new();
-    let kind = if metadata.is_symlink() {
-        sha.update(path.read_link().at(path)?.as_os_str().as_bytes());
-        'l'
-    } else if metadata.is_file() {
-        let mut file = File::open(path).at(path)?;
-        let mut buffer = [0; 16 << 10];
-        while let length @ 1.. = file.read(&mut buffer).at(path)? {
-            cancel.check()?;
-            sha.update(&buffer[..length]);
+    // Without `NONBLOCK`, opening a FIFO would wait for a writer.
+    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    let mut file = match rustix::fs::open(path, flags, Mode::empty()) {
+        Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
+        // This is how `NOFOLLOW` refuses a link.
+        Err(Errno::LOOP) => {
+            sha.update(path.read_link().at(path)?.as_os_str().as_bytes());
+            return Ok(Some(format!("l:{}", sha.digest())));
         }
-        // Like git, look only at the owner's bit, which no usual umask clears.
-        if metadata.mode() & 0o100 == 0 { 'f' } else { 'x' }
-    } else {
-        '?'
+        outcome => File::from(outcome.at(path)?),
     };
-    Ok(Some(format!("{kind}:{}", sha.hexdigest())))
+    let metadata = file.metadata().at(path)?;
+    if !metadata.is_file() {
+        return Ok(Some(format!("?:{}", sha.digest())));
+    }
+    let mut buffer = [0; 4 << 10];
+    while let length @ 1.. = file.read(&mut buffer).at(path)? {
+        cancel.check()?;
+        sha.update(&buffer[..length]);
+    }
+    // Like git, look only at the owner's bit, which no usual umask clears.
+    let kind = if metadata.mode() & 0o100 == 0 { 'f' } else { 'x' };
+    Ok(Some(format!("{kind}:{}", sha.digest())))
 }
 
 /// Spells a path as text, which JSON needs. A byte that is not UTF-8 becomes a NUL, which no path

@@ -3,7 +3,8 @@
 //! The disk is always walked, and git's list only narrows the walk. That is why a checkout gives the
 //! same files with and without git, as long as it has none that git ignores.
 
-use std::fs;
+use std::ffi::OsString;
+use std::fs::{self, DirEntry};
 use std::io::ErrorKind;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use gantry_exec::Cancel;
 use gantry_exec::support::AtPath;
 
-use super::git::Listing;
+use super::git::{Listing, Standing};
 use crate::{Error, is_bundle};
 
 /// How far the clock that stamps files may lag the real one: two ticks of the slowest kernel timer.
@@ -35,11 +36,11 @@ pub(super) fn find(
     let mut left_out = Vec::new();
     for path in leave_out.iter().chain(&program) {
         // If the path is a link, both the link and its target are left out.
-        left_out.extend(path.canonicalize());
+        left_out.extend(path.canonicalize().map(PathBuf::into_os_string));
         if let (Some(folder), Some(name)) = (path.parent(), path.file_name())
             && let Ok(folder) = folder.canonicalize()
         {
-            left_out.push(folder.join(name));
+            left_out.push(folder.join(name).into_os_string());
         }
     }
     let mut walk = Walk { checkout, left_out, wanted, cancel, found: Vec::new() };
@@ -49,7 +50,8 @@ pub(super) fn find(
 
 struct Walk<'a> {
     checkout: &'a Path,
-    left_out: Vec<PathBuf>,
+    /// These paths are canonical, like those of the walk, so they can be compared as strings.
+    left_out: Vec<OsString>,
     wanted: Wanted,
     cancel: &'a Cancel,
     found: Vec<Box<Path>>,
@@ -61,39 +63,43 @@ impl Walk<'_> {
             self.cancel.check()?;
             let child = child.at(folder)?;
             let path = child.path();
-            if child.file_name() == ".git" || self.left_out.contains(&path) {
+            if child.file_name() == ".git" || self.left_out.iter().any(|it| it == path.as_os_str())
+            {
                 continue;
             }
-            match self.visit(&path, git) {
+            let standing = git.map(|git| git.standing_of(&path)).unwrap_or_default();
+            if standing.is_ignored && self.wanted == Wanted::NotIgnored {
+                continue;
+            }
+            match self.visit(&path, &child, standing, git) {
                 // It was removed during the walk.
                 Err(Error::Io { cause, .. }) if cause.kind() == ErrorKind::NotFound => {}
                 // An ignored folder may be another user's, and should not stop every build.
                 Err(Error::Io { cause, .. })
-                    if cause.kind() == ErrorKind::PermissionDenied && is_ignored(&path, git) => {}
+                    if cause.kind() == ErrorKind::PermissionDenied && standing.is_ignored => {}
                 outcome => outcome?,
             }
         }
         Ok(())
     }
 
-    fn visit(&mut self, path: &Path, git: Option<&Listing>) -> Result<(), Error> {
-        if self.wanted == Wanted::NotIgnored && is_ignored(path, git) {
-            return Ok(());
-        }
-        let is_tracked = git.is_some_and(|git| git.tracks(path));
-        let metadata = path.symlink_metadata().at(path)?;
-        if metadata.is_dir() {
-            if path.join("CACHEDIR.TAG").exists() || (!is_tracked && is_record(path)) {
-                return Ok(());
-            }
-            return self.visit_folder(path, git);
+    fn visit(
+        &mut self,
+        path: &Path,
+        child: &DirEntry,
+        standing: Standing,
+        git: Option<&Listing>,
+    ) -> Result<(), Error> {
+        let kind = child.file_type().at(path)?;
+        if kind.is_dir() {
+            return self.visit_folder(path, standing, git);
         }
         if let Wanted::WrittenSince(start) = self.wanted
-            && is_older(&metadata, start)
+            && is_older(&child.metadata().at(path)?, start)
         {
             return Ok(());
         }
-        if metadata.is_symlink() || (metadata.is_file() && (is_tracked || !is_bundle(path))) {
+        if kind.is_symlink() || (kind.is_file() && (standing.is_tracked || !is_bundle(path))) {
             let relative =
                 path.strip_prefix(self.checkout).expect("the walk stays in the checkout");
             self.found.push(relative.into());
@@ -101,8 +107,16 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn visit_folder(&mut self, folder: &Path, git: Option<&Listing>) -> Result<(), Error> {
-        if git.is_some_and(|git| git.has_files_in(folder)) || is_ignored(folder, git) {
+    fn visit_folder(
+        &mut self,
+        folder: &Path,
+        standing: Standing,
+        git: Option<&Listing>,
+    ) -> Result<(), Error> {
+        if folder.join("CACHEDIR.TAG").exists() || (!standing.is_tracked && is_record(folder)) {
+            return Ok(());
+        }
+        if standing.has_files || standing.is_ignored {
             return self.visit_contents(folder, git);
         }
         // Git says nothing of what is in here, but the folder may be a repository of its own.
@@ -112,10 +126,6 @@ impl Walk<'_> {
         }
         self.visit_contents(folder, own_git.as_ref())
     }
-}
-
-fn is_ignored(path: &Path, git: Option<&Listing>) -> bool {
-    git.is_some_and(|git| git.ignores(path))
 }
 
 /// Whether a run of Gantry wrote its record into `folder`.

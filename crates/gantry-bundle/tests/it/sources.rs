@@ -175,6 +175,38 @@ fn files_that_a_build_wrote_are_found_and_compared() {
 }
 
 #[test]
+fn a_file_that_became_something_else_has_changed() {
+    let scratch = tempdir().unwrap();
+    write(scratch.path().join("src/a"), "");
+    let sources = read(scratch.path());
+    for (script, has_changed) in [
+        ("touch src/a", false),
+        ("rmdir src && touch src", false),
+        ("mkdir src/a", true),
+        ("mkfifo src/a", true),
+        ("ln -s nowhere src/a", true),
+        ("touch b && ln -s ../b src/a", true),
+    ] {
+        let other = tempdir().unwrap();
+        fs::create_dir(other.path().join("src")).unwrap();
+        Exec::host().in_dir(other.path()).ask(cmd!("sh", "-c", script)).unwrap();
+        assert_eq!(sources.changed_in(other.path()).unwrap().is_some(), has_changed, "{script}");
+    }
+}
+
+#[test]
+fn a_folder_in_place_of_a_tracked_file_is_read() {
+    let scratch = tempdir().unwrap();
+    let checkout = scratch.path();
+    write(checkout.join(".gitignore"), "*.log\n");
+    write_all(checkout, "src/part");
+    commit_all(checkout);
+    fs::remove_file(checkout.join("src/part")).unwrap();
+    write_all(checkout, "src/part/a.cpp src/part/a.log");
+    assert_eq!(paths(&read(checkout)), ".gitignore src/part/a.cpp");
+}
+
+#[test]
 fn a_missing_checkout_and_an_interrupt_are_errors() {
     let scratch = tempdir().unwrap();
     let cancel = Cancel::new();

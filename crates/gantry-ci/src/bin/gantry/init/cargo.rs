@@ -17,9 +17,7 @@ debug = false
 [profile.dev.package]
 \"*\".debug-assertions = false
 duct.opt-level = 3
-gantry-bundle = { opt-level = 2, codegen-units = 1 }
 gantry-bytes = { opt-level = 3, codegen-units = 1 }
-gantry-exec = { opt-level = 2, codegen-units = 1 }
 lz4_flex.opt-level = 3
 memchr.opt-level = 3
 quick-xml.opt-level = 3
