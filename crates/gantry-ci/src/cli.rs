@@ -8,11 +8,12 @@ use std::sync::Arc;
 use std::{env, fmt};
 
 use anyhow::{Context as _, Result};
-use clap::{ArgMatches, Args, CommandFactory, FromArgMatches, Parser};
+use clap::{ArgMatches, Args};
 use gantry_batch::Scheduler;
 use gantry_pipeline::{Pipeline, Update};
 
-use crate::commands::Command;
+use crate::arguments::{self, Line};
+use crate::commands::{self, Command};
 use crate::invocation::{FileFlags, Invocation, Observers};
 use crate::left_out::LeftOut;
 use crate::out_folder::withdraw_earlier_run;
@@ -26,31 +27,13 @@ Examples:
 
 Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 this machine cannot, 130 cancelled.";
 
-/// CI for GPU and HPC C++ projects
-#[derive(Parser)]
-#[command(version, after_help = EXAMPLES, disable_help_subcommand = true)]
-struct Cli {
-    #[command(subcommand)]
-    command: Option<Command>,
-    #[command(flatten)]
-    files: FileFlags,
-}
-
-/// A command of the project's own.
-struct OwnCommand {
-    definition: clap::Command,
-    handler: Handler,
-}
-
-type Handler = Box<dyn Fn(&ArgMatches, &Invocation) -> Result<u8>>;
-
 /// A command line over some pipelines. The first is the one that a bare `ci` runs.
 ///
 /// The [crate's front page](crate) shows a whole program.
 #[must_use = "call `main` to run it"]
 pub struct Xtask {
     pipelines: Vec<Pipeline>,
-    own_commands: Vec<OwnCommand>,
+    own_commands: Vec<Command>,
     observers: Observers,
     schedulers: Vec<Arc<dyn Scheduler>>,
     left_out: Vec<LeftOut>,
@@ -78,10 +61,7 @@ impl Xtask {
         name: &'static str,
         run: impl Fn(A, &Invocation) -> Result<u8> + 'static,
     ) -> Self {
-        self.own_commands.push(OwnCommand {
-            definition: A::augment_args(clap::Command::new(name)),
-            handler: Box::new(move |matches, call| run(A::from_arg_matches(matches)?, call)),
-        });
+        self.own_commands.push(Command::derived(name, run));
         self
     }
 
@@ -137,10 +117,16 @@ impl Xtask {
 
     /// The definition of the whole command line, as shell completions need it.
     pub fn definition(&self) -> clap::Command {
-        Cli::command()
-            .subcommands(self.own_commands.iter().map(|own| own.definition.clone()))
+        let standard = commands::standard();
+        let commands = standard.iter().chain(&self.own_commands);
+        clap::Command::new("gantry")
+            .about("CI for GPU and HPC C++ projects")
+            .version(env!("CARGO_PKG_VERSION"))
+            .after_help(EXAMPLES)
+            .args(arguments::asked_by(FileFlags::read))
+            .subcommands(commands.map(|command| command.definition.clone()))
             .subcommand_required(true)
-            .name("gantry")
+            .disable_help_subcommand(true)
             .bin_name(self.program_words().join(" "))
             .arg_required_else_help(true)
     }
@@ -166,16 +152,16 @@ impl Xtask {
                 None => find_root()?,
             },
             pipelines: self.pipelines,
-            files: FileFlags::from_arg_matches(matches)?,
+            files: FileFlags::read(&mut Line::typed(matches)),
             observers: self.observers,
             schedulers: self.schedulers,
             left_out: self.left_out,
         };
         let (name, arguments) = matches.subcommand().context("name a command")?;
-        match self.own_commands.iter().find(|own| own.definition.get_name() == name) {
-            Some(own) => (own.handler)(arguments, &call),
-            None => Command::from_arg_matches(matches)?.run(&call),
-        }
+        let standard = commands::standard();
+        let mut commands = self.own_commands.iter().chain(&standard);
+        let command = commands.find(|command| command.definition.get_name() == name);
+        (command.expect("clap accepts only these commands").handler)(arguments, &call)
     }
 
     /// How the user would start this program again.

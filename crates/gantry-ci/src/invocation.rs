@@ -6,11 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result, bail};
-use clap::Args;
+use clap::{Arg, arg};
 use gantry_batch::Scheduler;
 use gantry_exec::quote;
 use gantry_pipeline::{Pipeline, Request, Site, Update};
 
+use crate::arguments::Line;
 use crate::left_out::LeftOut;
 
 /// What a command is given: the pipelines, and where it was called.
@@ -27,19 +28,31 @@ pub struct Invocation {
     pub(crate) left_out: Vec<LeftOut>,
 }
 
-// A doc comment here would become the program's help text.
-#[derive(Args, Debug, Clone, Default)]
-#[command(next_help_heading = "Files")]
+/// The flags that name files, which every command takes.
+#[derive(Debug, Clone, Default)]
 pub(crate) struct FileFlags {
-    /// The checkout to build [default: the pipeline's own, or this repository]
-    #[arg(long, global = true, value_name = "DIR")]
     source: Option<PathBuf>,
-    /// The site file [default: $GANTRY_SITE, or gantry.toml in this repository]
-    #[arg(long, global = true, value_name = "FILE")]
     site: Option<PathBuf>,
-    /// Gantry's folder of build trees and records [default: .gantry in the checkout]
-    #[arg(long, global = true, value_name = "DIR")]
     folder: Option<PathBuf>,
+}
+
+impl FileFlags {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let source = arg!(
+            --source <DIR>
+            "The checkout to build [default: the pipeline's own, or this repository]"
+        );
+        let site = arg!(
+            --site <FILE>
+            "The site file [default: $GANTRY_SITE, or gantry.toml in this repository]"
+        );
+        let folder = arg!(
+            --folder <DIR>
+            "Gantry's folder of build trees and records [default: .gantry in the checkout]"
+        );
+        let mut path = |flag: Arg| line.optional(flag.global(true).help_heading("Files"));
+        Self { source: path(source), site: path(site), folder: path(folder) }
+    }
 }
 
 impl Invocation {

@@ -26,6 +26,7 @@
 //! That program is a whole command line: `ci`, `doctor`, `report`, `generate` and the rest. The
 //! libraries beneath it are re-exported here, and each is also a crate of its own.
 
+mod arguments;
 #[cfg_attr(not(feature = "cdash"), path = "cdash/absent.rs")]
 mod cdash;
 mod cli;

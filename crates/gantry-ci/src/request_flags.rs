@@ -3,22 +3,41 @@
 //! The flags themselves are declared in `gantry_pipeline::flags`, so a new one needs no change here.
 
 use anyhow::{Result, anyhow};
-use clap::{Arg, ArgAction, ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgAction};
 use gantry_pipeline::Request;
 use gantry_pipeline::flags::{self, FLAGS, Flag, Group};
 
 use crate::Invocation;
-
-/// Every flag of a request, as `ci` takes them.
-pub(crate) type AllFlags = RequestFlags<false>;
-
-/// The flags that say where stages run, as `doctor` and `shell` take them.
-pub(crate) type WhereFlags = RequestFlags<true>;
+use crate::arguments::Line;
 
 /// The flags that the user typed, each with one value. A switch has an empty value.
-pub(crate) struct RequestFlags<const ONLY_WHERE: bool>(Vec<(&'static Flag, String)>);
+pub(crate) struct RequestFlags(Vec<(&'static Flag, String)>);
 
-impl<const ONLY_WHERE: bool> RequestFlags<ONLY_WHERE> {
+impl RequestFlags {
+    /// Reads every flag of a request, as `ci` takes them.
+    pub(crate) fn all(line: &mut Line<'_>) -> Self {
+        Self::read(line, |_| true)
+    }
+
+    /// Reads the flags that say where stages run, as `doctor` and `shell` take them.
+    pub(crate) fn of_where(line: &mut Line<'_>) -> Self {
+        Self::read(line, |flag| flag.group == Group::Where)
+    }
+
+    fn read(line: &mut Line<'_>, is_offered: fn(&Flag) -> bool) -> Self {
+        let mut typed = Vec::new();
+        for flag in FLAGS.iter().filter(|flag| is_offered(flag)) {
+            if flag.value_name.is_some() {
+                for value in line.values(argument(flag)) {
+                    typed.push((flag, value));
+                }
+            } else if line.switch(argument(flag)) {
+                typed.push((flag, String::new()));
+            }
+        }
+        Self(typed)
+    }
+
     /// The request that these flags and the site file make.
     pub(crate) fn request(&self, call: &Invocation) -> Result<Request> {
         let mut request = call.request()?;
@@ -27,40 +46,6 @@ impl<const ONLY_WHERE: bool> RequestFlags<ONLY_WHERE> {
         }
         flags::complete(&mut request);
         Ok(request)
-    }
-
-    fn offered() -> impl Iterator<Item = &'static Flag> {
-        FLAGS.iter().filter(|flag| !ONLY_WHERE || flag.group == Group::Where)
-    }
-}
-
-impl<const ONLY_WHERE: bool> Args for RequestFlags<ONLY_WHERE> {
-    fn augment_args(command: Command) -> Command {
-        command.args(Self::offered().map(argument))
-    }
-
-    fn augment_args_for_update(command: Command) -> Command {
-        Self::augment_args(command)
-    }
-}
-
-impl<const ONLY_WHERE: bool> FromArgMatches for RequestFlags<ONLY_WHERE> {
-    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        let mut typed = Vec::new();
-        for flag in Self::offered() {
-            if flag.value_name.is_some() {
-                let values = matches.get_many::<String>(flag.name).into_iter().flatten();
-                typed.extend(values.map(|value| (flag, value.clone())));
-            } else if matches.get_flag(flag.name) {
-                typed.push((flag, String::new()));
-            }
-        }
-        Ok(Self(typed))
-    }
-
-    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
-        *self = Self::from_arg_matches(matches)?;
-        Ok(())
     }
 }
 
@@ -82,9 +67,7 @@ fn argument(flag: &'static Flag) -> Arg {
         .help(flag.help)
         .help_heading(heading(flag.group))
         .conflicts_with_all(flag.conflicts);
-    let Some(value_name) = flag.value_name else {
-        return argument.action(ArgAction::SetTrue);
-    };
+    let Some(value_name) = flag.value_name else { return argument };
     // Trying each value here lets clap report a bad one, in its own words and with exit code 2.
     let try_value = move |value: &str| -> Result<String, String> {
         flag.apply(&mut Request::new(""), value)?;

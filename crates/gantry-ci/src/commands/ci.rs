@@ -6,17 +6,18 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, bail};
-use clap::Args;
+use clap::arg;
 use gantry_pipeline::flags::Group;
 use gantry_pipeline::record::Run;
 use gantry_pipeline::{Request, Selection};
 
+use crate::arguments::Line;
 use crate::cdash::Dashboard;
-use crate::request_flags::{AllFlags, heading};
+use crate::request_flags::{RequestFlags, heading};
 use crate::view::{Screen, Tone, View, plan, summary};
 use crate::{Invocation, hosted, report, signals};
 
-const EXAMPLES: &str = "\
+pub(super) const EXAMPLES: &str = "\
 Examples:
   ci --provision                               what can run here, installing CMake if need be
   ci STAGE --source ../project                 one stage on another checkout
@@ -25,41 +26,52 @@ Examples:
   ci STAGE --target solver_test --tests '^cg'  one target and its tests
   ci PIPELINE --on slurm                       each stage as a job";
 
-#[derive(Args)]
-#[command(after_help = EXAMPLES)]
 pub(crate) struct Ci {
-    /// A pipeline, a stage, or pipeline/stage [default: the first pipeline, with --available]
     names: Vec<String>,
-    /// Hand each stage to a batch system: slurm or flux
-    #[arg(long, value_name = "SYSTEM")]
     on: Option<String>,
-    /// Show what would run, and start nothing
-    #[arg(long)]
     dry_run: bool,
-    /// Print the record, or the plan, as JSON
-    #[arg(long)]
     json: bool,
-    /// Show all output, in a terminal too
-    #[arg(short, long)]
     verbose: bool,
-    /// Where run.json, junit.xml, report.html and the logs go
-    #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// Submit each stage as a build to the site file's CDash
-    #[arg(long)]
     cdash: bool,
-    /// Set by `--on` for its jobs
-    #[arg(long, hide = true, requires = "out")]
     job_of: Option<PathBuf>,
-    #[command(flatten)]
-    flags: AllFlags,
-    /// Run only what failed in the last run
-    #[arg(long, conflicts_with_all = ["target", "tests", "tree"])]
-    #[arg(help_heading = heading(Group::What))]
+    flags: RequestFlags,
     rerun_failed: bool,
 }
 
 impl Ci {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let names = arg!(
+            names: [NAMES]...
+            "A pipeline, a stage, or pipeline/stage [default: the first pipeline, with \
+             --available]"
+        );
+        let on = arg!(--on <SYSTEM> "Hand each stage to a batch system: slurm or flux");
+        let dry_run = arg!(--"dry-run" "Show what would run, and start nothing");
+        let json = arg!(--json "Print the record, or the plan, as JSON");
+        let verbose = arg!(-v --verbose "Show all output, in a terminal too");
+        let out = arg!(--out <DIR> "Where run.json, junit.xml, report.html and the logs go");
+        let cdash = arg!(--cdash "Submit each stage as a build to the site file's CDash");
+        let job_of = arg!(--"job-of" <JOB_OF> "Set by `--on` for its jobs");
+        let rerun_failed = arg!(--"rerun-failed" "Run only what failed in the last run");
+        Self {
+            names: line.list(names),
+            on: line.optional(on),
+            dry_run: line.switch(dry_run),
+            json: line.switch(json),
+            verbose: line.switch(verbose),
+            out: line.optional(out),
+            cdash: line.switch(cdash),
+            job_of: line.optional(job_of.hide(true).requires("out")),
+            flags: RequestFlags::all(line),
+            rerun_failed: line.switch(
+                rerun_failed
+                    .conflicts_with_all(["target", "tests", "tree"])
+                    .help_heading(heading(Group::What)),
+            ),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         call.refuse_left_out(&self.names)?;
         let mut request = self.request(call)?;

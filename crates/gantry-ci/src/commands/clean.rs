@@ -5,6 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::Result;
+use clap::arg;
 use gantry_cmake::kept_dependencies;
 use gantry_container::Engine;
 use gantry_exec::Exec;
@@ -13,25 +14,37 @@ use gantry_pipeline::record::Run;
 use walkdir::WalkDir;
 
 use crate::Invocation;
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct Clean {
-    /// Only show what would be freed
-    #[arg(long)]
     dry_run: bool,
-    /// Leave the built dependencies, which all your checkouts share
-    #[arg(long)]
     keep_dependencies: bool,
-    /// Leave the images that Gantry built
-    #[arg(long)]
     keep_images: bool,
-    /// Also remove the images that Gantry built for other checkouts and users of this engine
-    #[arg(long, conflicts_with = "keep_images")]
     all_images: bool,
 }
 
 impl Clean {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let dry_run = arg!(--"dry-run" "Only show what would be freed");
+        let keep_dependencies = arg!(
+            --"keep-dependencies"
+            "Leave the built dependencies, which all your checkouts share"
+        );
+        let keep_images = arg!(--"keep-images" "Leave the images that Gantry built");
+        let all_images = arg!(
+            --"all-images"
+            "Also remove the images that Gantry built for other checkouts and users of this \
+             engine"
+        );
+        Self {
+            dry_run: line.switch(dry_run),
+            keep_dependencies: line.switch(keep_dependencies),
+            keep_images: line.switch(keep_images),
+            all_images: line.switch(all_images.conflicts_with("keep-images")),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let request = call.request()?;
         let mut untrusted_request = request.clone();

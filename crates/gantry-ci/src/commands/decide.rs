@@ -3,28 +3,42 @@
 use std::path::PathBuf;
 
 use anyhow::{Context as _, Result, ensure};
+use clap::arg;
 use gantry_pipeline::record::Run;
 use gantry_pipeline::{Cause, Decision, Request, Selection};
 
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 use crate::{Invocation, hosted};
 
-#[derive(clap::Args)]
 pub(crate) struct Decide {
-    /// A pipeline [default: the first]
     pipeline: Option<String>,
-    /// Compare with the merge base with REF [default: what the CI host says]
-    #[arg(long, value_name = "REF")]
     changed_since: Option<String>,
-    /// Write the record that `ci --decided` obeys and `report` merges; only committed changes count
-    #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
-    /// The checkout is a stranger's
-    #[arg(long)]
     untrusted: bool,
 }
 
 impl Decide {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let pipeline = arg!(pipeline: [PIPELINE] "A pipeline [default: the first]");
+        let changed_since = arg!(
+            --"changed-since" <REF>
+            "Compare with the merge base with REF [default: what the CI host says]"
+        );
+        let out = arg!(
+            --out <DIR>
+            "Write the record that `ci --decided` obeys and `report` merges; only committed \
+             changes count"
+        );
+        let untrusted = arg!(--untrusted "The checkout is a stranger's");
+        Self {
+            pipeline: line.optional(pipeline),
+            changed_since: line.optional(changed_since),
+            out: line.optional(out),
+            untrusted: line.switch(untrusted),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         if let Some(out) = &self.out {
             Run::withdraw(out)?;

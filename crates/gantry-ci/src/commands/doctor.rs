@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::env::consts::{ARCH, OS};
 
 use anyhow::Result;
+use clap::arg;
 use gantry_pipeline::checkup::{self, Check, Health};
 use gantry_pipeline::record::submodules;
 use gantry_pipeline::{Machine, Pipeline, Request, Selection, Stage};
@@ -13,21 +14,15 @@ use serde_json::json;
 
 use super::doctor_project::Inspector;
 use crate::Invocation;
-use crate::request_flags::WhereFlags;
+use crate::arguments::Line;
+use crate::request_flags::RequestFlags;
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct Doctor {
-    /// Pipelines or stages [default: all]
     names: Vec<String>,
-    /// Ask this batch system whether it would take each stage: slurm or flux
-    #[arg(long, value_name = "SYSTEM")]
     on: Option<String>,
-    /// Print JSON, with no secrets in it
-    #[arg(long)]
     json: bool,
-    #[command(flatten)]
-    flags: WhereFlags,
+    flags: RequestFlags,
 }
 
 #[derive(Serialize)]
@@ -47,6 +42,21 @@ struct Findings {
 }
 
 impl Doctor {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let names = arg!(names: [NAMES]... "Pipelines or stages [default: all]");
+        let on = arg!(
+            --on <SYSTEM>
+            "Ask this batch system whether it would take each stage: slurm or flux"
+        );
+        let json = arg!(--json "Print JSON, with no secrets in it");
+        Self {
+            names: line.list(names),
+            on: line.optional(on),
+            json: line.switch(json),
+            flags: RequestFlags::of_where(line),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let mut request = self.flags.request(call)?;
         if let Some(name) = &self.on {

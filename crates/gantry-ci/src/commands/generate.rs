@@ -4,34 +4,43 @@ use std::path::Path;
 use std::{fs, io};
 
 use anyhow::{Context as _, Result};
+use clap::arg;
 use gantry_pipeline::Site;
 use similar::TextDiff;
 
 use crate::Invocation;
+use crate::arguments::Line;
 use crate::hosted::wrappers::{File, Generator, Target, has_hosts};
 use crate::view::{Screen, Tone};
 
 /// Where a repository whose site file is not committed keeps its `[hosts]`.
 const HOSTS_FILE: &str = "ci/hosts.toml";
 
-const EXAMPLES: &str = "\
+pub(super) const EXAMPLES: &str = "\
 Examples:
   generate --host github   write .github/workflows/PIPELINE.yml
   generate                 bring the wrappers up to date
   generate --check         exit with 1 if that would change any";
 
-#[derive(clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub(crate) struct Generate {
-    /// Write for this host [default: those with wrappers or a table in the site file, or else all]
-    #[arg(long = "host", value_name = "HOST")]
     hosts: Vec<Target>,
-    /// Write nothing; show what is stale, and exit with 1 if anything is
-    #[arg(long)]
     check: bool,
 }
 
 impl Generate {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let hosts = arg!(
+            --host <HOST>
+            "Write for this host [default: those with wrappers or a table in the site file, or \
+             else all]"
+        );
+        let check = arg!(
+            --check
+            "Write nothing; show what is stale, and exit with 1 if anything is"
+        );
+        Self { hosts: line.list(hosts), check: line.switch(check) }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let mut request = call.request()?;
         let screen = Screen::stdout();

@@ -1,19 +1,22 @@
 //! `gpus`: lists the GPUs that `gantry_gpu` detects.
 
 use anyhow::Result;
+use clap::arg;
 use gantry_exec::Exec;
 use gantry_gpu::{Gpu, Inventory};
 
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct Gpus {
-    /// Print JSON
-    #[arg(long)]
     json: bool,
 }
 
 impl Gpus {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        Self { json: line.switch(arg!(--json "Print JSON")) }
+    }
+
     pub(crate) fn run(self) -> Result<u8> {
         let inventory = gantry_gpu::detect(&Exec::host());
         print(Screen::for_people(self.json), &inventory);

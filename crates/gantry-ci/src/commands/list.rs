@@ -1,20 +1,23 @@
 //! `list`: prints the pipelines and their stages. Whether they can run here is left to `doctor`.
 
 use anyhow::Result;
+use clap::arg;
 use gantry_pipeline::{Pipeline, Traits};
 use serde_json::{Value, json};
 
 use crate::Invocation;
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct List {
-    /// Print JSON
-    #[arg(long)]
     json: bool,
 }
 
 impl List {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        Self { json: line.switch(arg!(--json "Print JSON")) }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         for pipeline in &call.pipelines {
             pipeline.check()?;

@@ -6,21 +6,25 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use clap::arg;
 use gantry_pipeline::Selection;
 use gantry_pipeline::record::{Run, Verdict};
 
 use crate::Invocation;
+use crate::arguments::Line;
 
-#[derive(clap::Args)]
 pub(crate) struct Logs {
-    /// A stage, or pipeline/stage
     stage: String,
-    /// Keep printing until the run ends
-    #[arg(short, long)]
     follow: bool,
 }
 
 impl Logs {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let stage = arg!(stage: <STAGE> "A stage, or pipeline/stage");
+        let follow = arg!(-f --follow "Keep printing until the run ends");
+        Self { stage: line.text(stage), follow: line.switch(follow) }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let selection = Selection::named(&call.pipelines, &[&self.stage])?;
         let pipeline = selection.pipeline().name();

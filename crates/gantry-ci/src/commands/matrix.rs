@@ -1,26 +1,37 @@
 //! `matrix`: prints a pipeline's jobs, for a CI host that `generate` does not know.
 
 use anyhow::{Context as _, Result, ensure};
+use clap::arg;
 use gantry_pipeline::{Pipeline, Request, Selection, Traits};
 use serde_json::{Value, json};
 
 use crate::Invocation;
+use crate::arguments::Line;
 use crate::hosted::jobs::{BUNDLE, DECISION, INPUTS, Job, Merge, OUT, Spread, jobs, spread};
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct Matrix {
-    /// A pipeline [default: the first]
     pipeline: Option<String>,
-    /// Print JSON
-    #[arg(long)]
     json: bool,
-    /// The host can pass files between jobs: divide stages, send outputs, and merge at the end
-    #[arg(long)]
     artifacts: bool,
 }
 
 impl Matrix {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let pipeline = arg!(pipeline: [PIPELINE] "A pipeline [default: the first]");
+        let json = arg!(--json "Print JSON");
+        let artifacts = arg!(
+            --artifacts
+            "The host can pass files between jobs: divide stages, send outputs, and merge at the \
+             end"
+        );
+        Self {
+            pipeline: line.optional(pipeline),
+            json: line.switch(json),
+            artifacts: line.switch(artifacts),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let first = call.pipelines.first().map(|pipeline| pipeline.name());
         let name = self.pipeline.as_deref().or(first).context("this xtask has no pipeline")?;

@@ -19,64 +19,98 @@ mod shell;
 mod stats;
 mod toolchains;
 
-use crate::Invocation;
+use anyhow::Result;
+use clap::{ArgMatches, Args};
 
-#[derive(clap::Subcommand)]
-pub(crate) enum Command {
-    /// Run a pipeline or some of its stages
-    Ci(Box<ci::Ci>),
-    /// List the pipelines and their stages
-    List(list::List),
-    /// Check the site, and say which stages can run and what the others lack
-    Doctor(doctor::Doctor),
-    /// List the GPUs that this process can use
-    Gpus(gpus::Gpus),
-    /// List the compilers and build tools found here
-    Toolchains(toolchains::Toolchains),
-    /// Open a shell in a stage's container, environment and build tree
-    Shell(shell::Shell),
-    /// Show one stage's log from the last run that had it
-    Logs(logs::Logs),
-    /// Open the last run's report, or merge the records of several jobs
-    Report(report::Report),
-    /// Show and free the space that runs, build trees and images take
-    Clean(clean::Clean),
-    /// Count the tests in CTest, GoogleTest and JUnit reports
-    Results(results::Results),
-    /// Collect, merge, compare, plot and correlate simulator statistics
-    #[cfg(feature = "stats")]
-    #[command(subcommand)]
-    Stats(stats::Stats),
-    /// Write the wrappers for GitHub Actions, GitLab CI and Jenkins
-    Generate(generate::Generate),
-    /// Print the jobs of a pipeline, for any other CI host
-    Matrix(matrix::Matrix),
-    /// Print the stages that their conditions leave out, before any job is queued
-    Decide(decide::Decide),
+use self::ci::Ci;
+use self::clean::Clean;
+use self::decide::Decide;
+use self::doctor::Doctor;
+use self::generate::Generate;
+use self::gpus::Gpus;
+use self::list::List;
+use self::logs::Logs;
+use self::matrix::Matrix;
+use self::report::Report;
+use self::results::Results;
+use self::shell::Shell;
+use self::toolchains::Toolchains;
+use crate::Invocation;
+use crate::arguments::{self, Line};
+
+/// A command, which is either a standard one or the project's own.
+pub(crate) struct Command {
+    pub(crate) definition: clap::Command,
+    pub(crate) handler: Handler,
+}
+
+/// Runs a command with the arguments that were typed, and returns its exit code.
+type Handler = Box<dyn Fn(&ArgMatches, &Invocation) -> Result<u8>>;
+
+/// The standard commands, in the order of the help.
+pub(crate) fn standard() -> Vec<Command> {
+    vec![
+        Command::new("ci", Ci::read, Ci::run)
+            .about("Run a pipeline or some of its stages")
+            .examples(ci::EXAMPLES),
+        Command::new("list", List::read, List::run).about("List the pipelines and their stages"),
+        Command::new("doctor", Doctor::read, Doctor::run)
+            .about("Check the site, and say which stages can run and what the others lack"),
+        Command::new("gpus", Gpus::read, |gpus, _| gpus.run())
+            .about("List the GPUs that this process can use"),
+        Command::new("toolchains", Toolchains::read, Toolchains::run)
+            .about("List the compilers and build tools found here"),
+        Command::new("shell", Shell::read, Shell::run)
+            .about("Open a shell in a stage's container, environment and build tree"),
+        Command::new("logs", Logs::read, Logs::run)
+            .about("Show one stage's log from the last run that had it"),
+        Command::new("report", Report::read, Report::run)
+            .about("Open the last run's report, or merge the records of several jobs"),
+        Command::new("clean", Clean::read, Clean::run)
+            .about("Show and free the space that runs, build trees and images take"),
+        Command::new("results", Results::read, |results, _| results.run())
+            .about("Count the tests in CTest, GoogleTest and JUnit reports"),
+        #[cfg(feature = "stats")]
+        Command::derived("stats", stats::run)
+            .about("Collect, merge, compare, plot and correlate simulator statistics"),
+        Command::new("generate", Generate::read, Generate::run)
+            .about("Write the wrappers for GitHub Actions, GitLab CI and Jenkins")
+            .examples(generate::EXAMPLES),
+        Command::new("matrix", Matrix::read, Matrix::run)
+            .about("Print the jobs of a pipeline, for any other CI host"),
+        Command::new("decide", Decide::read, Decide::run)
+            .about("Print the stages that their conditions leave out, before any job is queued"),
+    ]
 }
 
 impl Command {
-    /// Runs the command, and returns its exit code.
-    pub(crate) fn run(self, call: &Invocation) -> anyhow::Result<u8> {
-        match self {
-            Self::Ci(command) => command.run(call),
-            Self::List(command) => command.run(call),
-            Self::Doctor(command) => command.run(call),
-            Self::Gpus(command) => command.run(),
-            Self::Toolchains(command) => command.run(call),
-            Self::Shell(command) => command.run(call),
-            Self::Logs(command) => command.run(call),
-            Self::Report(command) => command.run(call),
-            Self::Clean(command) => command.run(call),
-            Self::Results(command) => command.run(),
-            #[cfg(feature = "stats")]
-            Self::Stats(command) => {
-                let passed = command.run(&mut std::io::stdout())?;
-                Ok(if passed { 0 } else { 1 })
-            }
-            Self::Generate(command) => command.run(call),
-            Self::Matrix(command) => command.run(call),
-            Self::Decide(command) => command.run(call),
+    fn new<A: 'static>(
+        name: &'static str,
+        read: fn(&mut Line<'_>) -> A,
+        run: fn(A, &Invocation) -> Result<u8>,
+    ) -> Self {
+        Self {
+            definition: clap::Command::new(name).args(arguments::asked_by(read)),
+            handler: Box::new(move |matches, call| run(read(&mut Line::typed(matches)), call)),
         }
+    }
+
+    /// A command whose arguments come from clap's derive macro.
+    pub(crate) fn derived<A: Args>(
+        name: &'static str,
+        run: impl Fn(A, &Invocation) -> Result<u8> + 'static,
+    ) -> Self {
+        Self {
+            definition: A::augment_args(clap::Command::new(name)),
+            handler: Box::new(move |matches, call| run(A::from_arg_matches(matches)?, call)),
+        }
+    }
+
+    fn about(self, text: &'static str) -> Self {
+        Self { definition: self.definition.about(text), ..self }
+    }
+
+    fn examples(self, text: &'static str) -> Self {
+        Self { definition: self.definition.after_help(text), ..self }
     }
 }

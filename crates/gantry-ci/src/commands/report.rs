@@ -6,40 +6,65 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context as _, Result};
+use clap::arg;
 use gantry_pipeline::Selection;
 use gantry_pipeline::record::{Run, Verdict};
 
+use crate::arguments::Line;
 use crate::cdash::Dashboard;
 use crate::report::merge::{Demands, merge};
 use crate::view::{Screen, Tone, View, summary};
 use crate::{Invocation, hosted, report, signals};
 
-#[derive(clap::Args)]
 pub(crate) struct Report {
-    /// The --out folders of a run's jobs; the exit code is then that run's [default: the last run]
-    #[arg(value_name = "DIR")]
     dirs: Vec<PathBuf>,
-    /// Where the merged record, reports and logs go [default: merged, in Gantry's folder]
-    #[arg(long, value_name = "DIR", requires = "dirs")]
     out: Option<PathBuf>,
-    /// Fail if a stage of the pipeline has no record, instead of listing it as not run
-    #[arg(long, requires = "dirs")]
     whole: bool,
-    /// Run the pipeline's hooks on the merged record, as the last job of a hosted run
-    #[arg(long, requires = "whole")]
     hooks: bool,
-    /// Submit each stage that the site file's CDash does not have yet
-    #[arg(long)]
     cdash: bool,
-    /// A schedule started the run, so the stages that wait for one must have records too
-    #[arg(long, requires = "whole")]
     scheduled: bool,
-    /// Take this stage as advisory, because the CI host allows its job to fail; repeatable
-    #[arg(long, value_name = "STAGE", requires = "whole")]
     advisory: Vec<String>,
 }
 
 impl Report {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let dirs = arg!(
+            dirs: [DIR]...
+            "The --out folders of a run's jobs; the exit code is then that run's [default: the \
+             last run]"
+        );
+        let out = arg!(
+            --out <DIR>
+            "Where the merged record, reports and logs go [default: merged, in Gantry's folder]"
+        );
+        let whole = arg!(
+            --whole
+            "Fail if a stage of the pipeline has no record, instead of listing it as not run"
+        );
+        let hooks = arg!(
+            --hooks
+            "Run the pipeline's hooks on the merged record, as the last job of a hosted run"
+        );
+        let cdash = arg!(--cdash "Submit each stage that the site file's CDash does not have yet");
+        let scheduled = arg!(
+            --scheduled
+            "A schedule started the run, so the stages that wait for one must have records too"
+        );
+        let advisory = arg!(
+            --advisory <STAGE>
+            "Take this stage as advisory, because the CI host allows its job to fail; repeatable"
+        );
+        Self {
+            dirs: line.list(dirs),
+            out: line.optional(out.requires("dirs")),
+            whole: line.switch(whole.requires("dirs")),
+            hooks: line.switch(hooks.requires("whole")),
+            cdash: line.switch(cdash),
+            scheduled: line.switch(scheduled.requires("whole")),
+            advisory: line.list(advisory.requires("whole")),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let screen = Screen::stdout();
         let request = call.request()?;

@@ -3,23 +3,18 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+use clap::arg;
 use gantry_results::{Counts, JunitWriter, Status, TestCase};
 use serde::Serialize;
 
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 
 const LISTED_FAILURES: usize = 1000;
 
-#[derive(clap::Args)]
 pub(crate) struct Results {
-    /// Reports, each recognised by its content
-    #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Print JSON
-    #[arg(long)]
     json: bool,
-    /// Also write them all as one JUnit file
-    #[arg(long, value_name = "OUT")]
     junit: Option<PathBuf>,
 }
 
@@ -38,6 +33,13 @@ struct FailedTest {
 }
 
 impl Results {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let files = arg!(files: <FILE>... "Reports, each recognised by its content");
+        let json = arg!(--json "Print JSON");
+        let junit = arg!(--junit <OUT> "Also write them all as one JUnit file");
+        Self { files: line.list(files), json: line.switch(json), junit: line.optional(junit) }
+    }
+
     pub(crate) fn run(self) -> Result<u8> {
         let mut junit = self.junit.as_deref().map(JunitWriter::create).transpose()?;
         let mut summary = Summary::default();

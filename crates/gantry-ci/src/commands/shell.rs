@@ -1,28 +1,35 @@
 //! `shell`, which opens a shell where a stage's commands run, with their environment.
 
 use anyhow::Result;
+use clap::arg;
 use gantry_exec::{Cmd, Exit, cmd};
 use gantry_pipeline::{Selection, Update};
 
 use crate::Invocation;
-use crate::request_flags::WhereFlags;
+use crate::arguments::Line;
+use crate::request_flags::RequestFlags;
 use crate::view::{Screen, View};
 
-#[derive(clap::Args)]
 pub(crate) struct Shell {
-    /// A stage, or pipeline/stage
     stage: String,
-    /// The build tree to start in, if it has been built
-    #[arg(long, value_name = "NAME", default_value = "main")]
     tree: String,
-    /// A command to run in place of the shell
-    #[arg(last = true)]
     command: Vec<String>,
-    #[command(flatten)]
-    flags: WhereFlags,
+    flags: RequestFlags,
 }
 
 impl Shell {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        let stage = arg!(stage: <STAGE> "A stage, or pipeline/stage");
+        let tree = arg!(--tree <NAME> "The build tree to start in, if it has been built");
+        let command = arg!(command: [COMMAND]... "A command to run in place of the shell");
+        Self {
+            stage: line.text(stage),
+            tree: line.text(tree.default_value("main")),
+            command: line.list(command.last(true)),
+            flags: RequestFlags::of_where(line),
+        }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let request = self.flags.request(call)?;
         let selection = Selection::named(&call.pipelines, &[self.stage])?;

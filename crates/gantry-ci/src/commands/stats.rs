@@ -9,8 +9,21 @@ use anyhow::{Context, Result, bail, ensure};
 use gantry_stats::{Card, Collector, Hardware, Log, Plots, Stats as Table};
 use serde_json::json;
 
+use crate::Invocation;
+
+#[derive(clap::Args)]
+pub(super) struct Arguments {
+    #[command(subcommand)]
+    command: Stats,
+}
+
+pub(super) fn run(arguments: Arguments, _: &Invocation) -> Result<u8> {
+    let passed = arguments.command.run(&mut io::stdout())?;
+    Ok(if passed { 0 } else { 1 })
+}
+
 #[derive(clap::Subcommand)]
-pub(crate) enum Stats {
+enum Stats {
     /// Say how each simulation in a run folder ended
     Verdicts(Verdicts),
     /// Gather the statistics in a run folder's logs
@@ -29,7 +42,7 @@ impl Stats {
     /// Returns false if a threshold was exceeded, or a simulation did not pass.
     ///
     /// Fails if an input cannot be read, an output cannot be written, or a filter matches nothing.
-    pub(crate) fn run(self, out: &mut dyn Write) -> Result<bool> {
+    fn run(self, out: &mut dyn Write) -> Result<bool> {
         match self {
             Self::Verdicts(verdicts) => verdicts.run(out),
             Self::Collect(collect) => collect.run(out).map(|()| true),
@@ -96,7 +109,7 @@ impl Destination {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Verdicts {
+struct Verdicts {
     #[command(flatten)]
     selection: Selection,
     /// Print JSON
@@ -127,7 +140,7 @@ impl Verdicts {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Collect {
+struct Collect {
     #[command(flatten)]
     selection: Selection,
     /// A column for each kernel launch, as `correlate` needs
@@ -174,7 +187,7 @@ impl Collect {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Merge {
+struct Merge {
     /// Statistics files, oldest first
     #[arg(required = true)]
     files: Vec<PathBuf>,
@@ -190,7 +203,7 @@ impl Merge {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Compare {
+struct Compare {
     /// The earlier build's statistics
     old: PathBuf,
     /// The later build's statistics
@@ -245,7 +258,7 @@ impl Compare {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Plot {
+struct Plot {
     /// A statistics file
     file: PathBuf,
     /// The folder for the pages
@@ -274,7 +287,7 @@ impl Plot {
 }
 
 #[derive(clap::Args)]
-pub(crate) struct Correlate {
+struct Correlate {
     /// Per-kernel statistics, of one build or merged
     file: PathBuf,
     /// A folder with <program>/<arguments>/*.csv* below it

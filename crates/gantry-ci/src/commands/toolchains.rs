@@ -1,20 +1,23 @@
 //! `toolchains`: lists the compilers, build tools and MPIs of this machine.
 
 use anyhow::Result;
+use clap::arg;
 use gantry_exec::Exec;
 use gantry_toolchain::{Mpi, Tool};
 
 use crate::Invocation;
+use crate::arguments::Line;
 use crate::view::{Screen, Tone};
 
-#[derive(clap::Args)]
 pub(crate) struct Toolchains {
-    /// Print JSON
-    #[arg(long)]
     json: bool,
 }
 
 impl Toolchains {
+    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+        Self { json: line.switch(arg!(--json "Print JSON")) }
+    }
+
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
         let screen = Screen::stdout();
         let tools = call.request()?.finder().all(&Exec::host());

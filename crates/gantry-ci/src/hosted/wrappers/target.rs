@@ -3,9 +3,12 @@
 use std::fmt;
 
 use clap::ValueEnum;
+use clap::builder::{EnumValueParser, PossibleValue, ValueParser};
+
+use crate::arguments::Value;
 
 /// A host that Gantry writes wrappers for.
-#[derive(ValueEnum, Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Target {
     Github,
     Gitlab,
@@ -13,6 +16,14 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Github => "github",
+            Self::Gitlab => "gitlab",
+            Self::Jenkins => "jenkins",
+        }
+    }
+
     /// Whether these labels may send a job to one of the vendor's own runners.
     pub(super) fn may_be_vendors(self, host_labels: &[String]) -> bool {
         let starts: &[&str] = match self {
@@ -34,6 +45,22 @@ impl Target {
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&format!("{self:?}").to_lowercase())
+        f.write_str(self.name())
+    }
+}
+
+impl ValueEnum for Target {
+    fn value_variants<'a>() -> &'a [Self] {
+        &[Self::Github, Self::Gitlab, Self::Jenkins]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(self.name().into())
+    }
+}
+
+impl Value for Target {
+    fn parser() -> ValueParser {
+        EnumValueParser::<Self>::new().into()
     }
 }
