@@ -90,18 +90,25 @@ impl Engine {
 
     /// The id of the image `name`, or `None` if the engine does not have it.
     pub(crate) fn image_id(&self, exec: &Exec, name: &str) -> Result<Option<String>, Error> {
-        let tries = if self.kind == EngineKind::Podman { PODMAN_TRIES } else { 1 };
-        for earlier in 0..tries {
-            thread::sleep(PODMAN_PAUSE * earlier);
-            let inspect = self.client(["image", "inspect", "--format={{.Id}}", "--", name]);
-            let found = exec.probe(inspect)?;
-            if found.exit.success() {
-                // Docker prints the prefix, and Podman does not.
-                let digits = found.stdout.trim().trim_start_matches("sha256:");
-                return Ok(Some(format!("sha256:{digits}")));
-            }
+        let mut id = self.look_up(exec, name)?;
+        let mut tries = 1;
+        while id.is_none() && self.kind == EngineKind::Podman && tries < PODMAN_TRIES {
+            thread::sleep(PODMAN_PAUSE * tries);
+            id = self.look_up(exec, name)?;
+            tries += 1;
         }
-        Ok(None)
+        Ok(id)
+    }
+
+    fn look_up(&self, exec: &Exec, name: &str) -> Result<Option<String>, Error> {
+        let inspect = self.client(["image", "inspect", "--format={{.Id}}", "--", name]);
+        let found = exec.probe(inspect)?;
+        if !found.exit.success() {
+            return Ok(None);
+        }
+        // Docker prints the prefix, and Podman does not.
+        let digits = found.stdout.trim().trim_start_matches("sha256:");
+        Ok(Some(format!("sha256:{digits}")))
     }
 
     pub(crate) fn id_of_new_image(&self, exec: &Exec, name: &str) -> Result<String, Error> {

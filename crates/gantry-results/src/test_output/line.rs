@@ -3,7 +3,7 @@
 //! Colour is removed before a line gets here. What a line means is left to `framework` and
 //! `finding`.
 
-pub(super) use gantry_bytes::text::around;
+use gantry_bytes::text::around;
 
 use crate::diagnostic::Location;
 

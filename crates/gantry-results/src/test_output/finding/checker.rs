@@ -1,9 +1,11 @@
 //! Recognises the reports of the tools that run a program from outside: NVIDIA's compute-sanitizer
 //! (once cuda-memcheck) and Valgrind. Both exit as the program did unless they are told otherwise.
 
+use gantry_bytes::text::around;
+
 use super::sanitizer::is_own;
 use crate::diagnostic::{Diagnostic, Location};
-use crate::test_output::line::{after, around, split_number};
+use crate::test_output::line::{after, split_number};
 
 const NVIDIA_PREFIX: &str = "========= ";
 const SUMMARY: &str = "ERROR SUMMARY: ";

@@ -4,8 +4,10 @@
 //! A rank that only exited with a status other than 0 is no finding, since a framework does that
 //! after any failed case.
 
+use gantry_bytes::text::around;
+
 use crate::diagnostic::Diagnostic;
-use crate::test_output::line::{after, around, split_number};
+use crate::test_output::line::{after, split_number};
 
 const NOTICED: &str = "noticed that process rank ";
 const LEFT: &str = "has exited due to process rank ";

@@ -3,8 +3,10 @@
 //! These explain a test that has failed, and never decide a verdict: a test may well print them
 //! about a child that it meant to kill.
 
+use gantry_bytes::text::around;
+
 use crate::diagnostic::{Diagnostic, Location};
-use crate::test_output::line::{after, around};
+use crate::test_output::line::after;
 
 const LIBSTDCXX: &str = "terminate called after throwing an instance of ";
 const LIBCXX: &str = " uncaught exception of type ";

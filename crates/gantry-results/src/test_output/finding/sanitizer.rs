@@ -1,8 +1,9 @@
 //! Recognises the reports of the compilers' sanitizers: address, leak, thread, memory and
 //! undefined behaviour. Tools that run a program from outside are left to `checker`.
 
+use gantry_bytes::text::around;
+
 use crate::diagnostic::{Diagnostic, Location};
-use crate::test_output::line::around;
 
 const UNDEFINED: &str = "UndefinedBehaviorSanitizer";
 const RUNTIME_ERROR: &str = ": runtime error: ";

@@ -3,11 +3,11 @@
 //! It prints no summary, so a program that stops after its first result cannot be told from one
 //! that has finished.
 
-use gantry_bytes::text::one_line;
+use gantry_bytes::text::{around, one_line};
 
 use super::account::Account;
 use crate::test_output::FailedCase;
-use crate::test_output::line::{Line, after, around};
+use crate::test_output::line::{Line, after};
 
 const START: &str = "Run on (";
 const NO_MATCH: &str = "Failed to match any benchmarks against regex: ";

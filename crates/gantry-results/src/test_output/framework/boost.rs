@@ -3,11 +3,11 @@
 //! An expected failure is logged like any other, so the report decides. At the default levels
 //! nothing shows that a precondition skipped a case, and that case counts as passed.
 
-use gantry_bytes::text::one_line;
+use gantry_bytes::text::{around, one_line};
 
 use super::account::Account;
 use crate::test_output::FailedCase;
-use crate::test_output::line::{Line, after, around, place, split_number};
+use crate::test_output::line::{Line, after, place, split_number};
 
 const ERROR: &str = "error: in \"";
 const CHECKPOINT: &str = ": last checkpoint";

@@ -5,12 +5,12 @@
 
 use std::collections::HashSet;
 
-use gantry_bytes::text::one_line;
+use gantry_bytes::text::{around, one_line};
 
 use super::account::{Account, LARGEST_LIST};
 use crate::diagnostic::{Diagnostic, Location};
 use crate::test_output::FailedCase;
-use crate::test_output::line::{Line, after, around, column, place, split_number};
+use crate::test_output::line::{Line, after, column, place, split_number};
 
 const SEED: &str = "Randomness seeded to: ";
 const COMPACT_SEED: &str = "RNG seed: ";

@@ -2,12 +2,12 @@
 //!
 //! doctest counts the cases that a filter left out as skipped, so its count of skips is not used.
 
-use gantry_bytes::text::one_line;
+use gantry_bytes::text::{around, one_line};
 
 use super::account::Account;
 use crate::diagnostic::Location;
 use crate::test_output::FailedCase;
-use crate::test_output::line::{Line, after, around, column, place};
+use crate::test_output::line::{Line, after, column, place};
 
 const START: &str = "[doctest] run with \"--help\" for options";
 const HEADING: &str = "TEST CASE:  ";
