@@ -113,6 +113,19 @@ fn whatever_went_into_a_build_makes_another_when_it_changes() {
 }
 
 #[test]
+fn a_sites_variable_makes_another_build_unless_it_is_a_mask() {
+    let sandbox = project();
+    sandbox.fixture("ci user1").exits(0);
+    builds(&sandbox);
+    sandbox.append("gantry.toml", "[stages.user1.env]\nCUDA_VISIBLE_DEVICES = '3'");
+    sandbox.fixture("ci user1").exits(0);
+    assert_eq!(builds(&sandbox), "");
+    sandbox.append("gantry.toml", "SOLVER_MODE = 'fast'");
+    sandbox.fixture("ci user1").exits(0);
+    assert_eq!(builds(&sandbox), "lower plainRelease, upper Release");
+}
+
+#[test]
 fn a_compiler_that_changes_behind_the_same_name_makes_another_build() {
     let mut sandbox = project();
     sandbox.append("../lower/CMakeLists.txt", "enable_language(C)");
