@@ -12,7 +12,8 @@ pub fn checksum(seed: u64, bytes: &[u8]) -> u64 {
     XxHash64::oneshot(seed, bytes)
 }
 
-/// A hasher for a map with very many keys. The standard one would be compiled with its caller.
+/// A hasher for a map with very many keys. The standard one is compiled in the crate that uses it,
+/// and so is not optimised.
 #[derive(Default)]
 pub struct QuickHasher(u64);
 

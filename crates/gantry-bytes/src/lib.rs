@@ -3,7 +3,7 @@
 //!
 //! Cargo optimises a whole crate or none of it, and with optimisation a crate takes three to five
 //! times as long to compile. Every fresh CI agent compiles the xtask. So these loops have a crate
-//! of their own, which is the only one of Gantry's that an xtask's profile optimises.
+//! of their own, the only one of Gantry's that is optimised in the profile that `gantry init` writes.
 //!
 //! Keep the public functions free of type parameters. A generic function is compiled in the crate
 //! that calls it, and so would not be optimised.

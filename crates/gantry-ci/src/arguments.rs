@@ -1,9 +1,9 @@
 //! Lets a command state each of its arguments once, both to define it and to read its value.
 //!
 //! clap's derive macro does the same, but every fresh CI agent would have to compile it. Here a
-//! command has a function that fills its fields from a [`Line`]. It is called twice: first to collect
-//! the arguments for clap, and then to get what the user typed. A name is written only once, so
-//! the two cannot disagree.
+//! command has a function that fills its fields from a [`CommandLine`]. It is called twice: first to
+//! collect the arguments for clap, and then to get what the user typed. So it must ask for the same
+//! arguments each time, whatever the answers are.
 
 use std::path::PathBuf;
 
@@ -11,7 +11,7 @@ use clap::builder::ValueParser;
 use clap::{Arg, ArgAction, ArgMatches};
 
 /// A command line. While the arguments are being collected, nothing has been typed on it.
-pub(crate) struct Line<'a> {
+pub(crate) struct CommandLine<'a> {
     arguments: Vec<Arg>,
     typed: Option<&'a ArgMatches>,
 }
@@ -34,13 +34,13 @@ impl Value for PathBuf {
 }
 
 /// The arguments that `read` asks for.
-pub(crate) fn asked_by<T>(read: fn(&mut Line<'_>) -> T) -> Vec<Arg> {
-    let mut line = Line { arguments: Vec::new(), typed: None };
+pub(crate) fn asked_by<T>(read: fn(&mut CommandLine<'_>) -> T) -> Vec<Arg> {
+    let mut line = CommandLine { arguments: Vec::new(), typed: None };
     read(&mut line);
     line.arguments
 }
 
-impl<'a> Line<'a> {
+impl<'a> CommandLine<'a> {
     /// The line that clap has parsed.
     pub(crate) fn typed(matches: &'a ArgMatches) -> Self {
         Self { arguments: Vec::new(), typed: Some(matches) }
@@ -85,9 +85,9 @@ mod tests {
 
     use super::*;
 
-    fn read(line: &mut Line<'_>) -> (bool, String, Option<PathBuf>, Vec<String>) {
+    fn read(line: &mut CommandLine<'_>) -> (bool, String, Option<PathBuf>, Vec<String>) {
         (
-            line.switch(arg!(-n - -"dry-run")),
+            line.switch(arg!(-n --"dry-run" "Start nothing")),
             line.text(arg!(--tree <NAME>).default_value("main")),
             line.optional(arg!(--out <DIR>)),
             line.list(arg!(--host <HOST>)),
@@ -99,7 +99,7 @@ mod tests {
         let parse = |words: &str| {
             let command = Command::new("ci").args(asked_by(read));
             let matches = command.try_get_matches_from(words.split(' ')).ok()?;
-            Some(read(&mut Line::typed(&matches)))
+            Some(read(&mut CommandLine::typed(&matches)))
         };
         assert_eq!(parse("ci"), Some((false, "main".into(), None, vec![])));
         assert_eq!(

@@ -12,7 +12,7 @@ use clap::{ArgMatches, Args};
 use gantry_batch::Scheduler;
 use gantry_pipeline::{Pipeline, Update};
 
-use crate::arguments::{self, Line};
+use crate::arguments::{self, CommandLine};
 use crate::commands::{self, Command};
 use crate::invocation::{FileFlags, Invocation, Observers};
 use crate::left_out::LeftOut;
@@ -56,6 +56,8 @@ impl Xtask {
     }
 
     /// Adds a command of the project's own, with clap arguments `A`. `run` returns the exit code.
+    ///
+    /// To derive `A`, depend on clap with its feature `derive`.
     pub fn command<A: Args>(
         mut self,
         name: &'static str,
@@ -152,7 +154,7 @@ impl Xtask {
                 None => find_root()?,
             },
             pipelines: self.pipelines,
-            files: FileFlags::read(&mut Line::typed(matches)),
+            files: FileFlags::read(&mut CommandLine::typed(matches)),
             observers: self.observers,
             schedulers: self.schedulers,
             left_out: self.left_out,

@@ -11,7 +11,7 @@ use gantry_batch::Scheduler;
 use gantry_exec::quote;
 use gantry_pipeline::{Pipeline, Request, Site, Update};
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::left_out::LeftOut;
 
 /// What a command is given: the pipelines, and where it was called.
@@ -37,7 +37,7 @@ pub(crate) struct FileFlags {
 }
 
 impl FileFlags {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let source = arg!(
             --source <DIR>
             "The checkout to build [default: the pipeline's own, or this repository]"

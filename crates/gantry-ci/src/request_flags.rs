@@ -8,23 +8,23 @@ use gantry_pipeline::Request;
 use gantry_pipeline::flags::{self, FLAGS, Flag, Group};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 
 /// The flags that the user typed, each with one value. A switch has an empty value.
 pub(crate) struct RequestFlags(Vec<(&'static Flag, String)>);
 
 impl RequestFlags {
     /// Reads every flag of a request, as `ci` takes them.
-    pub(crate) fn all(line: &mut Line<'_>) -> Self {
+    pub(crate) fn all(line: &mut CommandLine<'_>) -> Self {
         Self::read(line, |_| true)
     }
 
     /// Reads the flags that say where stages run, as `doctor` and `shell` take them.
-    pub(crate) fn of_where(line: &mut Line<'_>) -> Self {
+    pub(crate) fn of_where(line: &mut CommandLine<'_>) -> Self {
         Self::read(line, |flag| flag.group == Group::Where)
     }
 
-    fn read(line: &mut Line<'_>, is_offered: fn(&Flag) -> bool) -> Self {
+    fn read(line: &mut CommandLine<'_>, is_offered: fn(&Flag) -> bool) -> Self {
         let mut typed = Vec::new();
         for flag in FLAGS.iter().filter(|flag| is_offered(flag)) {
             if flag.value_name.is_some() {

@@ -51,6 +51,7 @@ impl Listing {
         }
 
         let mut listing = Self { top: folder.to_owned(), paths: HashMap::default() };
+        // This `split` cannot fail on a slice, and is much quicker than the slice's own when unoptimised.
         for line in BufRead::split(stdout.as_slice(), 0).map_while(Result::ok) {
             // A submodule that lost its `.git` lists only itself, as `./`.
             if let [letter, b' ', name @ ..] = line.as_slice()

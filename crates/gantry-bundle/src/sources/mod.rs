@@ -7,21 +7,23 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
 use std::fs::File;
-use std::io::Read;
+use std::io::{ErrorKind, Read};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use gantry_exec::Cancel;
 use gantry_exec::support::AtPath;
-use rustix::fs::{Mode, OFlags};
-use rustix::io::Errno;
+use rustix::fs::OFlags;
 use serde::{Deserialize, Serialize};
 use sha1_smol::Sha1;
 use walk::Wanted;
 
 use crate::Error;
+
+/// How many bytes of a file are read at once.
+const BUFFER: usize = 64 << 10;
 
 /// The files of a checkout, each with a digest of its content.
 ///
@@ -100,8 +102,9 @@ impl Sources {
     ) -> Result<Self, Error> {
         let checkout = checkout.canonicalize().at(checkout)?;
         let mut files = BTreeMap::new();
+        let mut buffer = vec![0; BUFFER];
         for path in walk::find(&checkout, leave_out, wanted, cancel)? {
-            if let Some(digest) = digest_of(&checkout.join(&path), cancel)? {
+            if let Some(digest) = digest_of(&checkout.join(&path), &mut buffer, cancel)? {
                 files.insert(key(&path).into(), digest.into());
             }
         }
@@ -155,9 +158,14 @@ impl Sources {
     /// It fails if one of the files is there and cannot be read.
     pub fn changed_in(&self, checkout: &Path) -> Result<Option<PathBuf>, Error> {
         let cancel = Cancel::new();
+        let mut buffer = vec![0; BUFFER];
         for (key, digest) in &self.files {
             let path = path_of(key);
-            let found = digest_of(&checkout.join(&path), &cancel)?;
+            let there = checkout.join(&path);
+            if there.symlink_metadata().is_ok_and(|it| !it.is_file() && !it.is_symlink()) {
+                return Ok(Some(path));
+            }
+            let found = digest_of(&there, &mut buffer, &cancel)?;
             if found.is_some_and(|found| found != **digest) {
                 return Ok(Some(path));
             }
@@ -178,30 +186,27 @@ impl fmt::Display for Difference {
 }
 
 /// A letter for the kind of file, and then its SHA-1. Returns `None` if nothing is at `path`.
-fn digest_of(path: &Path, cancel: &Cancel) -> Result<Option<String>, Error> {
+///
+/// The caller has made sure that it is no FIFO or device, which must not be opened.
+fn digest_of(path: &Path, buffer: &mut [u8], cancel: &Cancel) -> Result<Option<String>, Error> {
     let mut sha = Sha1::new();
-    // Without `NONBLOCK`, opening a FIFO would wait for a writer.
-    let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NOFOLLOW | OFlags::NONBLOCK;
-    let mut file = match rustix::fs::open(path, flags, Mode::empty()) {
-        Err(Errno::NOENT | Errno::NOTDIR) => return Ok(None),
-        // This is how `NOFOLLOW` refuses a link.
-        Err(Errno::LOOP) => {
+    let opened = File::options().read(true).custom_flags(OFlags::NOFOLLOW.bits() as i32).open(path);
+    let mut file = match opened {
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            return Ok(None);
+        }
+        Err(_) if path.is_symlink() => {
             sha.update(path.read_link().at(path)?.as_os_str().as_bytes());
             return Ok(Some(format!("l:{}", sha.digest())));
         }
-        outcome => File::from(outcome.at(path)?),
+        outcome => outcome.at(path)?,
     };
-    let metadata = file.metadata().at(path)?;
-    if !metadata.is_file() {
-        return Ok(Some(format!("?:{}", sha.digest())));
-    }
-    let mut buffer = [0; 4 << 10];
-    while let length @ 1.. = file.read(&mut buffer).at(path)? {
+    // Like git, look only at the owner's bit, which no usual umask clears.
+    let kind = if file.metadata().at(path)?.mode() & 0o100 == 0 { 'f' } else { 'x' };
+    while let length @ 1.. = file.read(buffer).at(path)? {
         cancel.check()?;
         sha.update(&buffer[..length]);
     }
-    // Like git, look only at the owner's bit, which no usual umask clears.
-    let kind = if metadata.mode() & 0o100 == 0 { 'f' } else { 'x' };
     Ok(Some(format!("{kind}:{}", sha.digest())))
 }
 

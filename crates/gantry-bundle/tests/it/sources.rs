@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -192,6 +193,9 @@ fn a_file_that_became_something_else_has_changed() {
         Exec::host().in_dir(other.path()).ask(cmd!("sh", "-c", script)).unwrap();
         assert_eq!(sources.changed_in(other.path()).unwrap().is_some(), has_changed, "{script}");
     }
+    fs::remove_file(scratch.path().join("src/a")).unwrap();
+    let _socket = UnixListener::bind(scratch.path().join("src/a")).unwrap();
+    assert_eq!(sources.changed_in(scratch.path()).unwrap(), Some("src/a".into()));
 }
 
 #[test]

@@ -11,7 +11,7 @@ use gantry_pipeline::flags::Group;
 use gantry_pipeline::record::Run;
 use gantry_pipeline::{Request, Selection};
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::cdash::Dashboard;
 use crate::request_flags::{RequestFlags, heading};
 use crate::view::{Screen, Tone, View, plan, summary};
@@ -40,7 +40,7 @@ pub(crate) struct Ci {
 }
 
 impl Ci {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let names = arg!(
             names: [NAMES]...
             "A pipeline, a stage, or pipeline/stage [default: the first pipeline, with \

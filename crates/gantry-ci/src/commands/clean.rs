@@ -14,7 +14,7 @@ use gantry_pipeline::record::Run;
 use walkdir::WalkDir;
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 
 pub(crate) struct Clean {
@@ -25,7 +25,7 @@ pub(crate) struct Clean {
 }
 
 impl Clean {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let dry_run = arg!(--"dry-run" "Only show what would be freed");
         let keep_dependencies = arg!(
             --"keep-dependencies"

@@ -7,7 +7,7 @@ use clap::arg;
 use gantry_pipeline::record::Run;
 use gantry_pipeline::{Cause, Decision, Request, Selection};
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 use crate::{Invocation, hosted};
 
@@ -19,7 +19,7 @@ pub(crate) struct Decide {
 }
 
 impl Decide {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let pipeline = arg!(pipeline: [PIPELINE] "A pipeline [default: the first]");
         let changed_since = arg!(
             --"changed-since" <REF>

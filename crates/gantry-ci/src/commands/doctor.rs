@@ -14,7 +14,7 @@ use serde_json::json;
 
 use super::doctor_project::Inspector;
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::request_flags::RequestFlags;
 use crate::view::{Screen, Tone};
 
@@ -42,7 +42,7 @@ struct Findings {
 }
 
 impl Doctor {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let names = arg!(names: [NAMES]... "Pipelines or stages [default: all]");
         let on = arg!(
             --on <SYSTEM>

@@ -9,7 +9,7 @@ use gantry_pipeline::Site;
 use similar::TextDiff;
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::hosted::wrappers::{File, Generator, Target, has_hosts};
 use crate::view::{Screen, Tone};
 
@@ -28,7 +28,7 @@ pub(crate) struct Generate {
 }
 
 impl Generate {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let hosts = arg!(
             --host <HOST>
             "Write for this host [default: those with wrappers or a table in the site file, or \

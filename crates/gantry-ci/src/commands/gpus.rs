@@ -5,7 +5,7 @@ use clap::arg;
 use gantry_exec::Exec;
 use gantry_gpu::{Gpu, Inventory};
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 
 pub(crate) struct Gpus {
@@ -13,7 +13,7 @@ pub(crate) struct Gpus {
 }
 
 impl Gpus {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         Self { json: line.switch(arg!(--json "Print JSON")) }
     }
 

@@ -6,7 +6,7 @@ use gantry_pipeline::{Pipeline, Traits};
 use serde_json::{Value, json};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 
 pub(crate) struct List {
@@ -14,7 +14,7 @@ pub(crate) struct List {
 }
 
 impl List {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         Self { json: line.switch(arg!(--json "Print JSON")) }
     }
 

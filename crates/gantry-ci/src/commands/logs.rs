@@ -11,7 +11,7 @@ use gantry_pipeline::Selection;
 use gantry_pipeline::record::{Run, Verdict};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 
 pub(crate) struct Logs {
     stage: String,
@@ -19,7 +19,7 @@ pub(crate) struct Logs {
 }
 
 impl Logs {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let stage = arg!(stage: <STAGE> "A stage, or pipeline/stage");
         let follow = arg!(-f --follow "Keep printing until the run ends");
         Self { stage: line.text(stage), follow: line.switch(follow) }

@@ -6,7 +6,7 @@ use gantry_pipeline::{Pipeline, Request, Selection, Traits};
 use serde_json::{Value, json};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::hosted::jobs::{BUNDLE, DECISION, INPUTS, Job, Merge, OUT, Spread, jobs, spread};
 use crate::view::{Screen, Tone};
 
@@ -17,7 +17,7 @@ pub(crate) struct Matrix {
 }
 
 impl Matrix {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let pipeline = arg!(pipeline: [PIPELINE] "A pipeline [default: the first]");
         let json = arg!(--json "Print JSON");
         let artifacts = arg!(

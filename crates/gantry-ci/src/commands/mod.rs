@@ -36,7 +36,7 @@ use self::results::Results;
 use self::shell::Shell;
 use self::toolchains::Toolchains;
 use crate::Invocation;
-use crate::arguments::{self, Line};
+use crate::arguments::{self, CommandLine};
 
 /// A command, which is either a standard one or the project's own.
 pub(crate) struct Command {
@@ -86,12 +86,14 @@ pub(crate) fn standard() -> Vec<Command> {
 impl Command {
     fn new<A: 'static>(
         name: &'static str,
-        read: fn(&mut Line<'_>) -> A,
+        read: fn(&mut CommandLine<'_>) -> A,
         run: fn(A, &Invocation) -> Result<u8>,
     ) -> Self {
         Self {
             definition: clap::Command::new(name).args(arguments::asked_by(read)),
-            handler: Box::new(move |matches, call| run(read(&mut Line::typed(matches)), call)),
+            handler: Box::new(move |matches, call| {
+                run(read(&mut CommandLine::typed(matches)), call)
+            }),
         }
     }
 
@@ -112,5 +114,35 @@ impl Command {
 
     fn examples(self, text: &'static str) -> Self {
         Self { definition: self.definition.after_help(text), ..self }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::error::ErrorKind::{ArgumentConflict, MissingRequiredArgument};
+
+    use crate::Xtask;
+
+    /// These rules name other arguments in strings, which the compiler does not check.
+    #[test]
+    fn arguments_that_need_or_exclude_each_other_do_so() {
+        for (words, expected) in [
+            ("clean --all-images --keep-images", Some(ArgumentConflict)),
+            ("ci --rerun-failed --target a", Some(ArgumentConflict)),
+            ("ci --rerun-failed --tests a", Some(ArgumentConflict)),
+            ("ci --rerun-failed --tree a", Some(ArgumentConflict)),
+            ("ci --job-of a", Some(MissingRequiredArgument)),
+            ("ci --job-of a --out b", None),
+            ("report --out a", Some(MissingRequiredArgument)),
+            ("report --whole", Some(MissingRequiredArgument)),
+            ("report a --hooks", Some(MissingRequiredArgument)),
+            ("report a --scheduled", Some(MissingRequiredArgument)),
+            ("report a --advisory b", Some(MissingRequiredArgument)),
+            ("report a --out b --whole --hooks --scheduled --advisory c", None),
+        ] {
+            let definition = Xtask::new([]).definition().no_binary_name(true);
+            let parsed = definition.try_get_matches_from(words.split(' '));
+            assert_eq!(parsed.err().map(|error| error.kind()), expected, "{words}");
+        }
     }
 }

@@ -10,7 +10,7 @@ use clap::arg;
 use gantry_pipeline::Selection;
 use gantry_pipeline::record::{Run, Verdict};
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::cdash::Dashboard;
 use crate::report::merge::{Demands, merge};
 use crate::view::{Screen, Tone, View, summary};
@@ -27,7 +27,7 @@ pub(crate) struct Report {
 }
 
 impl Report {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let dirs = arg!(
             dirs: [DIR]...
             "The --out folders of a run's jobs; the exit code is then that run's [default: the \

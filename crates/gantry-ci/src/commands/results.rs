@@ -7,7 +7,7 @@ use clap::arg;
 use gantry_results::{Counts, JunitWriter, Status, TestCase};
 use serde::Serialize;
 
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 
 const LISTED_FAILURES: usize = 1000;
@@ -33,7 +33,7 @@ struct FailedTest {
 }
 
 impl Results {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let files = arg!(files: <FILE>... "Reports, each recognised by its content");
         let json = arg!(--json "Print JSON");
         let junit = arg!(--junit <OUT> "Also write them all as one JUnit file");

@@ -6,7 +6,7 @@ use gantry_exec::{Cmd, Exit, cmd};
 use gantry_pipeline::{Selection, Update};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::request_flags::RequestFlags;
 use crate::view::{Screen, View};
 
@@ -18,7 +18,7 @@ pub(crate) struct Shell {
 }
 
 impl Shell {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         let stage = arg!(stage: <STAGE> "A stage, or pipeline/stage");
         let tree = arg!(--tree <NAME> "The build tree to start in, if it has been built");
         let command = arg!(command: [COMMAND]... "A command to run in place of the shell");

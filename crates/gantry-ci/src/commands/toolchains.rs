@@ -6,7 +6,7 @@ use gantry_exec::Exec;
 use gantry_toolchain::{Mpi, Tool};
 
 use crate::Invocation;
-use crate::arguments::Line;
+use crate::arguments::CommandLine;
 use crate::view::{Screen, Tone};
 
 pub(crate) struct Toolchains {
@@ -14,7 +14,7 @@ pub(crate) struct Toolchains {
 }
 
 impl Toolchains {
-    pub(crate) fn read(line: &mut Line<'_>) -> Self {
+    pub(crate) fn read(line: &mut CommandLine<'_>) -> Self {
         Self { json: line.switch(arg!(--json "Print JSON")) }
     }
 

@@ -5,7 +5,6 @@ use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context as _, Result, bail, ensure};
-use clap::ValueEnum;
 use gantry_pipeline::{Pipeline, Request};
 
 use super::gitlab_events::Child;
@@ -71,7 +70,7 @@ impl<'a> Generator<'a> {
         if !asked.is_empty() {
             return asked.iter().copied().collect();
         }
-        let all = Target::value_variants().iter().copied();
+        let all = Target::ALL.into_iter();
         let in_use: BTreeSet<_> = all.clone().filter(|&target| self.is_in_use(target)).collect();
         if in_use.is_empty() { all.collect() } else { in_use }
     }

@@ -16,6 +16,8 @@ pub(crate) enum Target {
 }
 
 impl Target {
+    pub(super) const ALL: [Self; 3] = [Self::Github, Self::Gitlab, Self::Jenkins];
+
     fn name(self) -> &'static str {
         match self {
             Self::Github => "github",
@@ -51,7 +53,7 @@ impl fmt::Display for Target {
 
 impl ValueEnum for Target {
     fn value_variants<'a>() -> &'a [Self] {
-        &[Self::Github, Self::Gitlab, Self::Jenkins]
+        &Self::ALL
     }
 
     fn to_possible_value(&self) -> Option<PossibleValue> {
