@@ -102,7 +102,7 @@ impl Sources {
     ) -> Result<Self, Error> {
         let checkout = checkout.canonicalize().at(checkout)?;
         let mut files = BTreeMap::new();
-        let mut buffer = vec![0; BUFFER];
+        let mut buffer = [0; BUFFER];
         for path in walk::find(&checkout, leave_out, wanted, cancel)? {
             if let Some(digest) = digest_of(&checkout.join(&path), &mut buffer, cancel)? {
                 files.insert(key(&path).into(), digest.into());
@@ -158,7 +158,7 @@ impl Sources {
     /// It fails if one of the files is there and cannot be read.
     pub fn changed_in(&self, checkout: &Path) -> Result<Option<PathBuf>, Error> {
         let cancel = Cancel::new();
-        let mut buffer = vec![0; BUFFER];
+        let mut buffer = [0; BUFFER];
         for (key, digest) in &self.files {
             let path = path_of(key);
             let there = checkout.join(&path);
@@ -197,7 +197,7 @@ fn digest_of(path: &Path, buffer: &mut [u8], cancel: &Cancel) -> Result<Option<S
         }
         Err(_) if path.is_symlink() => {
             sha.update(path.read_link().at(path)?.as_os_str().as_bytes());
-            return Ok(Some(format!("l:{}", sha.digest())));
+            return Ok(Some(format!("l:{}", sha.hexdigest())));
         }
         outcome => outcome.at(path)?,
     };
@@ -207,7 +207,7 @@ fn digest_of(path: &Path, buffer: &mut [u8], cancel: &Cancel) -> Result<Option<S
         cancel.check()?;
         sha.update(&buffer[..length]);
     }
-    Ok(Some(format!("{kind}:{}", sha.digest())))
+    Ok(Some(format!("{kind}:{}", sha.hexdigest())))
 }
 
 /// Spells a path as text, which JSON needs. A byte that is not UTF-8 becomes a NUL, which no path
