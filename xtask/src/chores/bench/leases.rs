@@ -49,7 +49,10 @@ stage() {
   echo "$since $EPOCHREALTIME" >>"$work/held"
 }
 for count; do
-  for _ in $(seq "$count"); do stage "stage-$((++number))" & done
+  for _ in $(seq "$count"); do
+    number=$((number + 1))
+    stage "stage-$number" &
+  done
   wait
 done
 "#;
@@ -187,6 +190,8 @@ fn hold_throughout(rig: &Rig, workload: &Workload, dir: &Path) -> Result<Took> {
     let lines = rig.sh.read_file(trees.join("held"))?;
     let passed = lines.lines().count();
     ensure!(passed == workload.stages(), "only {passed} of the peer's stages passed");
+    let last_tree = trees.join(format!("stage-{passed}"));
+    ensure!(last_tree.exists(), "the peer's stages did not each have a tree of their own");
     let mut held = 0.0;
     for line in lines.lines() {
         let (since, until) = line.split_once(' ').context("the peer printed no times")?;
