@@ -189,8 +189,9 @@ impl Reader {
             return Err(self.corrupt("a checksum does not match"));
         }
 
-        self.plain = decompress(&checked[LENGTHS..], plain_length)
-            .ok_or_else(|| self.corrupt("a block cannot be decompressed"))?;
+        if !decompress(&checked[LENGTHS..], &mut self.plain, plain_length) {
+            return Err(self.corrupt("a block cannot be decompressed"));
+        }
         self.used = 0;
         Ok(())
     }

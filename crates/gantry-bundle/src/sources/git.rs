@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
-use std::hash::BuildHasherDefault;
 use std::io::BufRead;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use gantry_bytes::bundle::QuickHasher;
 use gantry_exec::support::GIT_HOOK_VARIABLES;
 use gantry_exec::{Cancel, Host, Output, Runner, Var, cmd};
 
@@ -19,7 +17,7 @@ pub(super) struct Listing {
     top: PathBuf,
     /// The files that are not ignored, and the folders on the way to them. Git spells a path in only
     /// one way, so they are kept as strings, which are much quicker to compare than paths.
-    paths: HashMap<Box<OsStr>, Standing, BuildHasherDefault<QuickHasher>>,
+    paths: HashMap<Box<OsStr>, Standing>,
 }
 
 /// What git says of one file or folder. The default is that of a path outside any repository.
@@ -50,7 +48,7 @@ impl Listing {
             return Ok(None);
         }
 
-        let mut listing = Self { top: folder.to_owned(), paths: HashMap::default() };
+        let mut listing = Self { top: folder.to_owned(), paths: HashMap::new() };
         // This `split` cannot fail on a slice, and is much quicker than the slice's own when unoptimised.
         for line in BufRead::split(stdout.as_slice(), 0).map_while(Result::ok) {
             // A submodule that lost its `.git` lists only itself, as `./`.
