@@ -162,6 +162,7 @@ impl Sources {
         for (key, digest) in &self.files {
             let path = path_of(key);
             let there = checkout.join(&path);
+            // A folder or a device has no digest, and must not count as absent.
             if there.symlink_metadata().is_ok_and(|it| !it.is_file() && !it.is_symlink()) {
                 return Ok(Some(path));
             }
@@ -185,13 +186,14 @@ impl fmt::Display for Difference {
     }
 }
 
-/// A letter for the kind of file, and then its SHA-1. Returns `None` if nothing is at `path`.
+/// A letter for the kind of file, and then its SHA-1. Returns `None` if no file or link is at `path`.
 ///
-/// The caller has made sure that it is no FIFO or device, which must not be opened.
+/// A folder lists a file as such even when a device, a FIFO or a socket is mounted over it.
 fn digest_of(path: &Path, buffer: &mut [u8], cancel: &Cancel) -> Result<Option<String>, Error> {
     let mut sha = Sha1::new();
-    let opened = File::options().read(true).custom_flags(OFlags::NOFOLLOW.bits() as i32).open(path);
-    let mut file = match opened {
+    // Without `NONBLOCK`, opening a FIFO would wait for a writer.
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK;
+    let mut file = match File::options().read(true).custom_flags(flags.bits() as i32).open(path) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(None);
         }
@@ -199,10 +201,15 @@ fn digest_of(path: &Path, buffer: &mut [u8], cancel: &Cancel) -> Result<Option<S
             sha.update(path.read_link().at(path)?.as_os_str().as_bytes());
             return Ok(Some(format!("l:{}", sha.hexdigest())));
         }
+        Err(_) if path.metadata().is_ok_and(|it| !it.is_file()) => return Ok(None),
         outcome => outcome.at(path)?,
     };
+    let metadata = file.metadata().at(path)?;
+    if !metadata.is_file() {
+        return Ok(None);
+    }
     // Like git, look only at the owner's bit, which no usual umask clears.
-    let kind = if file.metadata().at(path)?.mode() & 0o100 == 0 { 'f' } else { 'x' };
+    let kind = if metadata.mode() & 0o100 == 0 { 'f' } else { 'x' };
     while let length @ 1.. = file.read(buffer).at(path)? {
         cancel.check()?;
         sha.update(&buffer[..length]);
@@ -236,4 +243,25 @@ fn path_of(key: &str) -> PathBuf {
         }
     }
     OsString::from_vec(bytes).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::net::UnixListener;
+    use std::process::Command;
+
+    use super::*;
+
+    #[test]
+    fn a_device_a_fifo_and_a_socket_have_no_digest() {
+        let folder = tempfile::tempdir().unwrap();
+        let fifo = folder.path().join("fifo");
+        assert!(Command::new("mkfifo").arg(&fifo).status().unwrap().success());
+        let socket = folder.path().join("socket");
+        UnixListener::bind(&socket).unwrap();
+        for path in [Path::new("/dev/null"), &fifo, &socket] {
+            let digest = digest_of(path, &mut [0; 8], &Cancel::new());
+            assert_eq!(digest.unwrap(), None, "{}", path.display());
+        }
+    }
 }
