@@ -55,6 +55,7 @@ impl<'a> CommandLine<'a> {
 
     /// The value of an argument that is required or has a default.
     pub(crate) fn text(&mut self, argument: Arg) -> String {
+        debug_assert!(argument.is_required_set() || !argument.get_default_values().is_empty());
         self.optional(argument).unwrap_or_default()
     }
 

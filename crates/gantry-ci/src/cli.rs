@@ -33,7 +33,9 @@ Exit codes: 0 passed, 1 failed, 2 wrong usage or input, 3 this machine cannot, 1
 #[must_use = "call `main` to run it"]
 pub struct Xtask {
     pipelines: Vec<Pipeline>,
-    own_commands: Vec<Command>,
+    /// The standard commands, and then the project's own.
+    commands: Vec<Command>,
+    own_command_names: Vec<&'static str>,
     observers: Observers,
     schedulers: Vec<Arc<dyn Scheduler>>,
     left_out: Vec<LeftOut>,
@@ -46,7 +48,8 @@ impl Xtask {
     pub fn new(pipelines: impl IntoIterator<Item = Pipeline>) -> Self {
         Self {
             pipelines: pipelines.into_iter().collect(),
-            own_commands: Vec::new(),
+            commands: commands::standard(),
+            own_command_names: Vec::new(),
             observers: Observers::default(),
             schedulers: Vec::new(),
             left_out: Vec::new(),
@@ -58,12 +61,18 @@ impl Xtask {
     /// Adds a command of the project's own, with clap arguments `A`. `run` returns the exit code.
     ///
     /// To derive `A`, depend on clap with its feature `derive`.
+    ///
+    /// It replaces a standard command of the same name, so that a later release cannot take the name
+    /// away. Hosted jobs call `ci` and `report`, and also `decide` if a stage has a condition. So
+    /// `generate` and `matrix` refuse to work if you have replaced one of those.
     pub fn command<A: Args>(
         mut self,
         name: &'static str,
         run: impl Fn(A, &Invocation) -> Result<u8> + 'static,
     ) -> Self {
-        self.own_commands.push(Command::derived(name, run));
+        self.commands.retain(|command| command.definition.get_name() != name);
+        self.commands.push(Command::derived(name, run));
+        self.own_command_names.push(name);
         self
     }
 
@@ -119,14 +128,12 @@ impl Xtask {
 
     /// The definition of the whole command line, as shell completions need it.
     pub fn definition(&self) -> clap::Command {
-        let standard = commands::standard();
-        let commands = standard.iter().chain(&self.own_commands);
         clap::Command::new("gantry")
             .about("CI for GPU and HPC C++ projects")
             .version(env!("CARGO_PKG_VERSION"))
             .after_help(EXAMPLES)
             .args(arguments::asked_by(FileFlags::read))
-            .subcommands(commands.map(|command| command.definition.clone()))
+            .subcommands(self.commands.iter().map(|command| command.definition.clone()))
             .subcommand_required(true)
             .disable_help_subcommand(true)
             .bin_name(self.program_words().join(" "))
@@ -158,11 +165,10 @@ impl Xtask {
             observers: self.observers,
             schedulers: self.schedulers,
             left_out: self.left_out,
+            own_command_names: self.own_command_names,
         };
         let (name, arguments) = matches.subcommand().context("name a command")?;
-        let standard = commands::standard();
-        let mut commands = self.own_commands.iter().chain(&standard);
-        let command = commands.find(|command| command.definition.get_name() == name);
+        let command = self.commands.iter().find(|command| command.definition.get_name() == name);
         (command.expect("clap accepts only these commands").handler)(arguments, &call)
     }
 
@@ -205,4 +211,42 @@ fn exit_code(error: &anyhow::Error) -> u8 {
     let is_machine = error.is::<gantry_toolchain::Error>()
         || error.downcast_ref().is_some_and(gantry_container::Error::is_machine_fault);
     if is_machine { 3 } else { 2 }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::prelude::*;
+
+    /// Runs `words` in an xtask that has `stage`, and a command `own` that exits with 42.
+    fn run(own: &'static str, stage: Stage, words: &str) -> Result<u8> {
+        let root = tempfile::tempdir().unwrap();
+        let xtask = Xtask::new([Pipeline::new("solver").wave([stage])])
+            .root(root.path())
+            .command(own, |(), _| Ok(42));
+        let matches =
+            xtask.definition().no_binary_name(true).try_get_matches_from(words.split(' '))?;
+        xtask.dispatch(&matches)
+    }
+
+    fn plain() -> Stage {
+        Stage::new("gcc", |_: &Context| Ok(()))
+    }
+
+    #[test]
+    fn a_projects_command_replaces_the_standard_one_of_its_name() {
+        assert_eq!(run("decide", plain(), "decide").unwrap(), 42);
+        assert!(run("decide", plain(), "decide --untrusted").is_err());
+        assert_eq!(run("decide", plain(), "matrix").unwrap(), 0);
+    }
+
+    #[test]
+    fn no_job_is_described_that_would_call_a_replaced_command() {
+        for words in ["generate", "matrix"] {
+            let conditional = plain().when(on_branch(["main"]));
+            for (own, stage) in [("ci", plain()), ("report", plain()), ("decide", conditional)] {
+                let error = run(own, stage, words).unwrap_err().to_string();
+                assert!(error.contains(&format!("its own command `{own}`")), "{error}");
+            }
+        }
+    }
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use clap::{Arg, arg};
 use gantry_batch::Scheduler;
 use gantry_exec::quote;
@@ -26,6 +26,7 @@ pub struct Invocation {
     /// The xtask's own.
     pub(crate) schedulers: Vec<Arc<dyn Scheduler>>,
     pub(crate) left_out: Vec<LeftOut>,
+    pub(crate) own_command_names: Vec<&'static str>,
 }
 
 /// The flags that name files, which every command takes.
@@ -92,6 +93,22 @@ impl Invocation {
         }
         let names = Vec::from_iter(known.iter().map(|it| it.name().to_lowercase())).join(", ");
         bail!("--on {name}: choose among {names}; inside a job of PBS, leave --on out")
+    }
+
+    /// Refuses a command of the xtask's own that a hosted job would call in place of the standard one.
+    pub(crate) fn check_commands_of_jobs(&self) -> Result<()> {
+        let mut called = vec!["ci", "report"];
+        if self.pipelines.iter().any(Pipeline::has_conditions) {
+            called.push("decide");
+        }
+        for name in called {
+            ensure!(
+                !self.own_command_names.contains(&name),
+                "the xtask has its own command `{name}`, but hosted jobs call the standard one of \
+                 that name: rename yours"
+            );
+        }
+        Ok(())
     }
 
     fn site_file(&self) -> Option<PathBuf> {

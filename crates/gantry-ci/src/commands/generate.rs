@@ -42,6 +42,7 @@ impl Generate {
     }
 
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
+        call.check_commands_of_jobs()?;
         let mut request = call.request()?;
         let screen = Screen::stdout();
         request.source = None;

@@ -33,6 +33,7 @@ impl Matrix {
     }
 
     pub(crate) fn run(self, call: &Invocation) -> Result<u8> {
+        call.check_commands_of_jobs()?;
         let first = call.pipelines.first().map(|pipeline| pipeline.name());
         let name = self.pipeline.as_deref().or(first).context("this xtask has no pipeline")?;
         let selection = Selection::named(&call.pipelines, &[name])?;
